@@ -1,0 +1,1 @@
+"""Splitting a clean dataset and writing it in another format."""

@@ -1,0 +1,1 @@
+"""What an image file holds, and how to rewrite it."""

@@ -1,0 +1,1 @@
+"""Tables, findings and results. Imports nothing else of ours."""

@@ -1,0 +1,51 @@
+"""What a check reports and what a repair records."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+FailOn = Literal["error", "warning", "never"]
+
+# "dropped" is a record taken out of its file; "set-aside" is a file or an image's whole entry.
+Action = Literal["changed", "dropped", "set-aside", "left-out"]
+
+
+@dataclass(slots=True)
+class Finding:
+    """One fault. Paths are relative to the checked folder, with `/`."""
+
+    rule: str
+    severity: Severity
+    file: str | None
+    line: int | None
+    image: str | None
+    message: str
+    fix: str | None = None
+    annotation_id: int | None = None
+    class_name: str | None = None
+    split: str | None = None
+    effect: str | None = None  # what the trainers named by --for do with it
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(slots=True)
+class Change:
+    """One thing that a repair did."""
+
+    rule: str
+    file: str
+    action: Action
+    before: str | None  # the original record, as it was written
+    after: str | None
+    reason: str
+    line: int | None = None
+    image: str | None = None
+    class_name: str | None = None
+    boxes: int = 0  # how many boxes it changed or took out
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}

@@ -1,0 +1,42 @@
+"""What is known of an image file, as one row of a numpy record array."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class ImageState(IntEnum):
+    SOUND = 0
+    TRUNCATED = 1  # the header is good, so its size is known
+    CORRUPT = 2  # an image by its first bytes, but it fails to decode
+    EMPTY = 3
+    NOT_AN_IMAGE = 4
+    LFS_POINTER = 5
+    DANGLING_LINK = 6
+    NOT_A_FILE = 7  # a FIFO, socket or device
+    CANNOT_OPEN = 8
+    TOO_LARGE = 9
+
+
+IMAGE_FACTS = np.dtype(
+    [
+        ("state", "u1"),
+        ("format", "S8"),  # by content, as Pillow names it; MPO counts as JPEG
+        ("mode", "S7"),  # as Pillow names it; 16-bit colour is "RGB;16" or "RGBA;16"
+        ("width", "i4"),  # of the stored pixels; 0 if unknown
+        ("height", "i4"),
+        ("orientation", "u1"),  # EXIF, 1 to 8; 1 if absent or out of range
+        ("trailing", "?"),  # a whole JPEG with bytes after its end marker
+        # Of a truncated image: stored pixels from this one on, in reading order by blocks, are
+        # lost. (lost_x, lost_y) starts the first lost block, and its strip is lost_rows high.
+        ("lost_x", "i4"),
+        ("lost_y", "i4"),
+        ("lost_rows", "i4"),
+        ("bytes", "i8"),
+        ("fingerprint", "u8"),  # of the length and both ends; equal files have equal ones
+    ]
+)
+
+ImageFacts = NDArray[Any]  # of IMAGE_FACTS, followed by a perceptual sketch when decoded

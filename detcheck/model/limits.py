@@ -1,0 +1,13 @@
+"""Sizes past which a file is refused. docs/guarantees.md states them for users."""
+
+MB = 1 << 20
+GB = 1 << 30
+
+IMAGE_LABEL_BYTES = 32 * MB  # a VOC, YOLO or ICDAR file, which describes one image
+SPLIT_LABEL_BYTES = 8 * GB  # a COCO, PaddleOCR or list file, which describes many
+CONFIG_BYTES = 4 * MB  # data.yaml, obj.data, a class list
+LINE_BYTES = 16 * MB
+FOLDER_DEPTH = 64
+IMAGE_PIXELS = 2_500_000_000  # 50,000 x 50,000
+ARCHIVE_BYTES = 512 * GB
+ARCHIVE_FILES = 10_000_000

@@ -1,0 +1,57 @@
+"""What the user asked for, as each layer needs it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from detcheck.model.findings import Severity
+
+Level = Severity | Literal["off"]
+Layout = Literal["corners", "top-left", "center"]  # what a box's four numbers mean
+SizeMismatch = Literal["rescale", "keep-boxes"]
+Link = Literal["hard", "symbolic"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    images: str | None = None
+    labels_only: bool = False
+    images_optional: bool = False
+    deep: bool = False
+    classes: tuple[str, ...] | None = None  # replaces the dataset's own class list
+    exclude: tuple[str, ...] = ()  # gitignore patterns
+    exclude_base: str = "."  # the folder that they start from
+    cache: bool = True
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_side: float = 2.0  # box-tiny, in pixels
+    max_aspect: float = 50.0  # box-aspect
+    duplicate_iou: float = 0.98  # box-duplicate, box-class-conflict
+    mask_iou: float = 0.7  # polygon-box-mismatch
+    min_image_side: int = 10  # image-tiny
+    max_boxes: int = 100  # image-too-many-boxes
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Which rules run, and how strictly."""
+
+    levels: Mapping[str, Level] = field(default_factory=dict)  # over the rules' own
+    thresholds: Thresholds = Thresholds()
+    needs: frozenset[str] = frozenset()  # trainers' own conditions, such as "integer-boxes"
+    select: tuple[str, ...] = ()  # rule ids or prefixes; none means all
+    ignore: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RepairOptions:
+    size_mismatch: SizeMismatch | None = None
+    coords: Layout | None = None
+    rename_classes: Mapping[str, str] = field(default_factory=dict)
+    drop_classes: tuple[str, ...] = ()
+    min_size: float = 0.0
+    max_loss: float = 0.1
+    in_place: bool = False

@@ -1,0 +1,197 @@
+"""What `check`, `fix`, `export` and `diagnose` return."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from detcheck.model.findings import Change, FailOn, Finding
+from detcheck.model.notebook import html_table
+
+SCHEMA = 1
+
+Verdict = Literal["data", "maybe-data", "not-data", "unknown"]
+
+
+def passes(findings: Iterable[Finding], fail_on: FailOn) -> bool:
+    failing = {"error": ("error",), "warning": ("error", "warning"), "never": ()}[fail_on]
+    return not any(finding.severity in failing for finding in findings)
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    """One of the datasets found under a path."""
+
+    format: str
+    root: str  # "." for the checked folder itself
+    label_files: int
+    images: int
+    boxes: int
+    classes: Sequence[str]
+    splits: Mapping[str, int]  # images in each
+
+
+@dataclass(frozen=True)
+class TrainerLoss:
+    """What a trainer would do with the data as it is."""
+
+    trainer: str  # as --for takes it
+    title: str  # as its makers write it
+    images: int  # skipped without stopping the run
+    boxes: int  # lost without stopping the run, those of the skipped images included
+    crashes: int = 0  # findings that stop the run or make its loss NaN
+
+
+@dataclass(repr=False)
+class Report:
+    """The findings of one check."""
+
+    paths: Sequence[str]  # as the user gave them
+    base: str  # the folder that findings' paths start from, as the user would type it
+    datasets: Sequence[DatasetSummary]
+    findings: list[Finding]
+    checked: str = ""  # how deeply the images were read, in words
+    not_checked: list[str] = field(default_factory=list)  # each a clause with its reason
+    losses: list[TrainerLoss] = field(default_factory=list)
+    baselined: int = 0  # known findings that a baseline hid
+    fail_on: FailOn = "error"
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is at or above `fail_on`."""
+        return passes(self.findings, self.fail_on)
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """The findings as plain dictionaries, ready for `pandas.DataFrame`."""
+        return [finding.as_dict() for finding in self.findings]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        counts = Counter(finding.severity for finding in self.findings)
+        return {
+            "formats": sorted({dataset.format for dataset in self.datasets}),
+            "images": sum(dataset.images for dataset in self.datasets),
+            "boxes": sum(dataset.boxes for dataset in self.datasets),
+            "errors": counts["error"],
+            "warnings": counts["warning"],
+            "infos": counts["info"],
+            "baselined": self.baselined,
+            "datasets": [asdict(dataset) for dataset in self.datasets],
+            "not_checked": self.not_checked,
+            "losses": [asdict(loss) for loss in self.losses],
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        """The object that `--output json` prints."""
+        return {"schema": SCHEMA, "summary": self.summary, "findings": self.records}
+
+    def __repr__(self) -> str:
+        counts = "{images} images, {boxes} boxes, {errors} errors, {warnings} warnings"
+        return f"<Report: {counts.format(**self.summary)}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(repr(self)[1:-1], self.records, FINDING_COLUMNS)
+
+
+FINDING_COLUMNS = ("severity", "rule", "file", "line", "message", "fix")
+
+
+@dataclass(frozen=True)
+class BoxCount:
+    """Where the source's boxes went. `source` is the sum of the others."""
+
+    source: int
+    kept: int
+    changed: int
+    removed: int  # dropped or set aside, each with a record
+
+
+@dataclass(repr=False)
+class FixResult:
+    """What a repair did, or would do."""
+
+    source: Report
+    changes: list[Change]
+    remaining: list[Finding]  # found by checking the result again
+    boxes: BoxCount
+    mode: Literal["copy", "dry-run", "in-place"]
+    out: str | None = None
+    diff: bytes = b""  # of a dry run, as `git apply` takes it
+
+    @property
+    def ok(self) -> bool:
+        """Whether the result has no finding at or above `fail_on`."""
+        return passes(self.remaining, self.source.fail_on)
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """The changes as plain dictionaries, ready for `pandas.DataFrame`."""
+        return [change.as_dict() for change in self.changes]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The object that `--output json` prints."""
+        return self.source.as_dict() | {
+            "changes": self.records,
+            "remaining": [finding.as_dict() for finding in self.remaining],
+            "box_count": asdict(self.boxes),
+        }
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"<{name}: {len(self.changes)} changes, {len(self.remaining)} findings remain>"
+
+    def _repr_html_(self) -> str:
+        columns = ("action", "rule", "file", "line", "reason")
+        return html_table(repr(self)[1:-1], self.records, columns)
+
+
+@dataclass(repr=False)
+class ExportResult(FixResult):
+    """A repair, then a conversion."""
+
+    format: str = ""
+    not_carried: dict[str, int] = field(default_factory=dict)  # what the target cannot hold
+    split_images: dict[str, int] = field(default_factory=dict)
+    split_classes: dict[str, dict[str, int]] = field(default_factory=dict)  # split, class, boxes
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("format", "not_carried", "split_images", "split_classes")
+        return super().as_dict() | {"export": {name: getattr(self, name) for name in names}}
+
+
+@dataclass(repr=False)
+class Diagnosis:
+    """Whether a training failure comes from the data."""
+
+    verdict: Verdict
+    trainer: str | None
+    explanation: str
+    rules: list[str] = field(default_factory=list)  # those that can cause the error
+    findings: list[Finding] = field(default_factory=list)
+    error: str | None = None  # the line of the log that was recognised
+    log_line: int | None = None
+    command: str | None = None  # what to run next
+    base: str = "."  # the folder that findings' paths start from
+
+    @property
+    def ok(self) -> bool:
+        """Whether the data is cleared of causing the failure."""
+        return self.verdict == "not-data"
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """The findings as plain dictionaries, ready for `pandas.DataFrame`."""
+        return [finding.as_dict() for finding in self.findings]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The object that `--output json` prints."""
+        names = ("verdict", "trainer", "explanation", "rules", "error", "log_line", "command")
+        fields = {name: getattr(self, name) for name in names}
+        return {"schema": SCHEMA, **fields, "findings": self.records}
+
+    def __repr__(self) -> str:
+        return f"<Diagnosis: {self.verdict}, {len(self.findings)} findings>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{self.verdict}: {self.explanation}", self.records, FINDING_COLUMNS)

@@ -1,0 +1,73 @@
+"""Labels as plain objects, for the work that handles records one at a time."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
+Point = tuple[float, float]
+Polygon = tuple[Point, ...]
+Keypoint = tuple[float, float, float]  # x, y, visibility; visibility 0 means not labelled
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One labelled object.
+
+    In a `Picture` it is in pixels from the top-left edge; in a `Document`, in the file's units.
+    """
+
+    box: Box  # the bounds of the polygon, in formats that write no box beside it
+    label: str = ""  # class name in a Picture; the name or id as written in a Document
+    polygons: tuple[Polygon, ...] = ()
+    mask: dict[str, Any] | None = None  # COCO run-length mask: size, counts
+    keypoints: tuple[Keypoint, ...] = ()
+    area: float | None = None  # as COCO declares it
+    text: str | None = None  # transcription
+    difficult: bool = False
+    crowd: bool = False
+    illegible: bool = False  # ### or *
+    extras: dict[str, Any] = field(default_factory=dict)  # other fields: pose, script, attributes
+
+
+@dataclass
+class Picture:
+    """One image of a clean dataset, with its labels."""
+
+    path: str  # relative to the dataset, with `/`
+    source: str | None  # where its bytes are; None under --labels-only
+    width: int  # 0 if unknown, and then `shapes` of a YOLO source are fractions
+    height: int
+    splits: tuple[str, ...]  # train, val, test; several if splits were reused; none if unsplit
+    shapes: list[Shape]
+    kin: int  # equal for duplicates, near-duplicates and augmented copies of one source
+    labelled: bool = True  # False if it has no label file or entry at all
+    extras: dict[str, Any] = field(default_factory=dict)  # other fields of its entry
+
+
+@dataclass(frozen=True)
+class ClassDefinition:
+    name: str
+    id: int | None = None  # in the source, if it numbers its classes
+    placeholder: bool = False  # Roboflow's unused parent category
+    extras: dict[str, Any] = field(default_factory=dict)  # supercategory, keypoints, skeleton
+
+
+@dataclass
+class Collection:
+    """A clean dataset in no particular format."""
+
+    format: str  # of the source
+    classes: list[ClassDefinition]  # in the source's order
+    pictures: list[Picture]
+    extras: dict[str, Any] = field(default_factory=dict)  # info, licenses; kpt_shape, flip_idx
+
+
+def bounds(polygon: Polygon) -> Box:
+    xs, ys = [x for x, _ in polygon], [y for _, y in polygon]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def corners(box: Box) -> Polygon:
+    """Clockwise from the top-left corner."""
+    left, top, right, bottom = box
+    return (left, top), (right, top), (right, bottom), (left, bottom)

@@ -1,0 +1,42 @@
+"""Wording shared by messages and reports."""
+
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Iterable
+
+# Control codes, direction overrides, and the surrogates that stand for undecodable file names.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever could move a cursor, start a line or fail to encode."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """A user's text inside a message, cut to a readable length."""
+    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+
+
+def number(value: float) -> str:
+    return f"{value:.10g}"
+
+
+def counted(count: int, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith(("x", "s")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command that the user may paste."""
+    if os.name == "nt":
+        return text if re.fullmatch(r"[\w.:/\\-]+", text) else f'"{text}"'
+    return shlex.quote(text)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence naming the nearest known word, or nothing."""
+    nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Reading files within limits, worker pools and the cache."""

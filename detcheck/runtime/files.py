@@ -1,0 +1,83 @@
+"""Reading files that may be anything: huge, a FIFO, a dangling link."""
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Without O_NONBLOCK, opening a FIFO waits for a writer.
+READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+_FIRST_READ = 1 << 16
+_TRIAL_FILES = 8
+_SLOW_SECONDS = 0.0004
+_READS_IN_FLIGHT = 16
+
+
+class Unreadable(Exception):
+    """A file cannot be used. The message is a clause that follows the file's name."""
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    """The whole of a regular file of at most `limit` bytes."""
+    try:
+        descriptor = os.open(path, READ_FLAGS)
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable("is not a regular file; replace it with one")
+            size = status.st_size
+            if size > limit:
+                raise Unreadable(f"is {size >> 20:,} MB, over the limit of {limit >> 20:,} MB")
+            if size < _FIRST_READ:
+                return os.read(descriptor, _FIRST_READ)
+            with open(descriptor, "rb", closefd=False) as file:
+                return file.read(size)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if os.path.islink(path) and not os.path.exists(path):
+            raise Unreadable("is a link that leads nowhere; restore its target") from error
+        raise Unreadable(f"cannot be read: {error.strerror}") from error
+
+
+def read_head(path: str, size: int = 4096) -> bytes:
+    """The start of a file, to tell what it is; empty if it cannot be read."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
+
+
+def decode(data: bytes) -> str:
+    """UTF-8 text, with any byte order mark left at its start."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        byte = f"byte 0x{data[error.start]:02x} on line {line}"
+        raise Unreadable(f"is not UTF-8 text ({byte}); save it as UTF-8") from error
+
+
+def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `read` to each item, with several in flight if the disk makes us wait."""
+    results = []
+    slow = 0
+    for item in items[:_TRIAL_FILES]:
+        start = perf_counter()
+        results.append(read(item))
+        slow += perf_counter() - start > _SLOW_SECONDS
+    rest = items[_TRIAL_FILES:]
+    if rest and slow > _TRIAL_FILES // 2:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_READS_IN_FLIGHT) as threads:
+            return results + list(threads.map(read, rest))
+    return results + list(map(read, rest))

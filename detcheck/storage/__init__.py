@@ -1,0 +1,1 @@
+"""Writing results to disk whole or not at all."""
