@@ -1,0 +1,138 @@
+"""The markers of a JPEG: its header, and where its data ends."""
+
+import re
+from dataclasses import dataclass
+
+from detcheck.images import orientation
+from detcheck.images.source import BLOCK_BYTES, BadHeader, Picture, Source
+
+START = b"\xff\xd8"
+END = b"\xff\xd9"
+XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
+APP1 = 0xE1
+SCAN = 0xDA
+
+Segment = tuple[int, int, int]  # marker, then the start and end of what follows its length
+
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_PROGRESSIVE_FRAMES = (0xC2, 0xC6, 0xCA, 0xCE)
+_WITHOUT_LENGTH = frozenset(range(0xD0, 0xDA))
+_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+_WINDOW_BYTES = 4096
+_HEADER_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_DATA_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # not stuffing, fill or a restart
+
+
+@dataclass(slots=True)
+class Header:
+    picture: Picture
+    segments: list[Segment]  # up to and with the first scan's
+    coding: int  # the marker of the frame
+    frame: bytes  # precision, height, width, count, then three bytes for each component
+
+    @property
+    def data_start(self) -> int:
+        return self.segments[-1][2]
+
+    @property
+    def progressive(self) -> bool:
+        return self.coding in _PROGRESSIVE_FRAMES
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """The width and height of the units in which pixels are coded."""
+        sampling = self.frame[7::3]
+        if len(sampling) < 2:
+            return 8, 8
+        return 8 * max(1, *(s >> 4 for s in sampling)), 8 * max(1, *(s & 15 for s in sampling))
+
+
+def read_header(source: Source) -> Header:
+    """Walk the segments up to the first scan. This runs for every JPEG, so it is one flat loop."""
+    window, base, at = source.head, 0, 2
+    last = len(window) - 4
+    segments = []
+    coding = 0
+    frame = exif = xmp = b""
+    while True:
+        if at > last:
+            base += at
+            window, at = source.read(base, _WINDOW_BYTES), 0
+            last = len(window) - 4
+            if last < 0:
+                raise BadHeader
+        marker = window[at + 1]
+        if window[at] != 0xFF or not 0xC0 <= marker < 0xFF:
+            # Decoders pass over stray bytes between segments.
+            match = _HEADER_MARKER.search(window, at)
+            if match and match.start() == at:
+                raise BadHeader
+            at = match.start() if match else len(window) - 1
+            continue
+        if marker in _WITHOUT_LENGTH:
+            at += 2
+            continue
+        start = base + at + 4
+        length = (window[at + 2] << 8 | window[at + 3]) - 2
+        if length < 0:
+            length = 0
+        at += 4 + length
+        segments.append((marker, start, start + length))
+        if marker == SCAN:
+            break
+        if marker in _FRAMES:
+            coding, frame = marker, source.read(start, length)
+        elif marker == APP1:
+            content = source.read(start, length)
+            if content.startswith(orientation.EXIF_PREFIX):
+                exif += content[len(orientation.EXIF_PREFIX) :]
+            elif content.startswith(XMP_PREFIX):
+                xmp = content
+    if len(frame) < 9 or frame[5] not in _MODES or base + at > source.size:
+        raise BadHeader
+    width, height = frame[3] << 8 | frame[4], frame[1] << 8 | frame[2]
+    mode = _MODES[frame[5]]
+    if frame[0] != 8:
+        if not 2 <= frame[0] <= 16:
+            raise BadHeader
+        mode = "I;16" if mode == "L" else mode + ";16"
+    picture = Picture("JPEG", mode, width, height, orientation.read(exif, xmp))
+    return Header(picture, segments, coding, frame)
+
+
+def ends_whole(source: Source, header: Header) -> bool:
+    return source.tail.endswith(END) and source.size - len(END) > header.data_start
+
+
+def find_end(source: Source, header: Header) -> tuple[int | None, list[Segment]]:
+    """The offset after the image's own end marker, if it has one, and its scans' segments."""
+    scans = [header.segments[-1]]
+    base = header.data_start
+    while len(window := source.read(base, BLOCK_BYTES)) >= 2:
+        at = 0
+        while match := _DATA_MARKER.search(window, at):
+            start = base + match.end()
+            if match[0] == END:
+                return start, scans
+            if match[0] == START:
+                return None, scans  # another image begins, and the next end marker is its own
+            length = max(2, int.from_bytes(source.read(start, 2), "big"))
+            if match[0][1] == SCAN:
+                scans.append((SCAN, start + 2, start + length))
+            at = match.end() + length
+        base += max(at, len(window) - 1)
+    return None, scans
+
+
+def has_every_scan(source: Source, header: Header, scans: list[Segment]) -> bool:
+    """Whether these scans bring every coefficient of every component to its last bit."""
+    missing = {component: set(range(64)) for component in header.frame[6::3]}
+    for _, start, end in scans:
+        scan = source.read(start, end - start)
+        if len(scan) < 6 or end >= source.size:
+            continue
+        first, last, bits = scan[-3:] if header.progressive else (0, 63, 0)
+        if bits & 15 == 0:
+            for component in scan[1:-3:2]:
+                missing.get(component, set()).difference_update(range(first, last + 1))
+    return not any(missing.values())

@@ -1,0 +1,119 @@
+"""Headers of the formats that are left to Pillow, and decoding of all but JPEG."""
+
+import warnings
+from typing import Any
+
+from PIL import Image, ImageFile
+from PIL.ExifTags import Base as Tag
+
+from detcheck.images import pillow
+from detcheck.images.sketch import sketch
+from detcheck.images.source import DECODED_PIXELS, ENCODED_BYTES, BadHeader, Picture, Source
+from detcheck.model.image_facts import ImageState
+
+_ENDINGS = {"GIF": b"\0;", "JPEG2000": b"\xff\xd9", "BMP": b"\0\1"}  # a BMP's, if run-length coded
+_PPM_PIXEL_BITS = {"1": 1, "L": 8, "I": 16, "RGB": 24, "F": 32}
+_TIFF_COMPRESSIONS_OFTEN_ABSENT = ("webp", "lzma", "zstd", "tiff_sgilog", "tiff_sgilog24")
+
+
+def read_header(source: Source, name: str) -> tuple[Picture, bool]:
+    """What the header says, with TRUNCATED if the file looks short; and whether Pillow reads it."""
+    if not pillow.can_decode(name) or (name == "AVIF" and source.size > ENCODED_BYTES):
+        return Picture(name), False
+    try:
+        with pillow.opened(source.stream()) as image:
+            picture = Picture(name, _mode(image), *image.size, _orientation(image))
+            if name == "TIFF":
+                tags = image.getexif()
+                picture.width, picture.height = tags[Tag.ImageWidth], tags[Tag.ImageLength]
+            if _looks_short(image, source):
+                picture.truncate()
+            return picture, image.info.get("compression") not in _TIFF_COMPRESSIONS_OFTEN_ABSENT
+    except Exception as error:  # Pillow's plugins raise all kinds on bad data
+        if name == "TIFF":
+            return _unsupported_tiff(source), False
+        raise BadHeader from error
+
+
+def decode(source: Source, picture: Picture) -> None:
+    """Settle the state of an image by decoding it, unless it is too large to hold."""
+    if picture.pixels > DECODED_PIXELS or source.size > ENCODED_BYTES:
+        return
+    if not pillow.can_decode(picture.format):
+        return
+    try:
+        with pillow.opened(source.stream()) as image:
+            image.load()
+            # Pillow turns a TIFF as it loads it.
+            picture.sketch = sketch(image, 1 if picture.format == "TIFF" else picture.orientation)
+    except MemoryError:
+        return
+    except Exception as error:
+        if picture.state is ImageState.TRUNCATED or "truncated" in str(error).lower():
+            picture.truncate()
+        else:
+            picture.state = ImageState.CORRUPT
+    else:
+        picture.state, picture.lost = ImageState.SOUND, (0, 0, 0)
+
+
+def _mode(image: ImageFile.ImageFile) -> str:
+    if image.mode not in ("RGB", "RGBA") or not image.tile:
+        return image.mode
+    arguments: Any = image.tile[0].args
+    if image.format == "TIFF":
+        is_deep = ";16" in arguments[0]
+    else:
+        is_deep = image.format == "PPM" and isinstance(arguments, tuple) and arguments[1] > 255
+    return image.mode + ";16" if is_deep else image.mode
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        value = image.getexif().get(Tag.Orientation, 1)
+    except (SyntaxError, ValueError):
+        return 1
+    return int(value) if value in range(1, 9) else 1
+
+
+def _looks_short(image: ImageFile.ImageFile, source: Source) -> bool:
+    if image.format == "TIFF":
+        return _tiff_data_end(image.getexif()) > source.size
+    tile = image.tile[0] if image.tile else None
+    if tile and image.format == "BMP" and tile.codec_name == "raw":
+        arguments: Any = tile.args
+        return bool(tile.offset + arguments[1] * image.height > source.size)
+    if tile and image.format == "PPM" and tile.codec_name != "ppm_plain":
+        row_bytes = (image.width * _PPM_PIXEL_BITS[image.mode] + 7) // 8
+        return tile.offset + row_bytes * image.height > source.size
+    return not source.tail.endswith(_ENDINGS.get(image.format or "", b""))
+
+
+def _tiff_data_end(tags: Image.Exif) -> int:
+    offsets = tags.get(Tag.StripOffsets) or tags.get(Tag.TileOffsets) or 0
+    counts = tags.get(Tag.StripByteCounts) or tags.get(Tag.TileByteCounts) or 0
+    if isinstance(offsets, tuple) and isinstance(counts, tuple):
+        return int(max(map(sum, zip(offsets, counts, strict=False))))
+    return offsets + counts if isinstance(offsets, int) and isinstance(counts, int) else 0
+
+
+def _unsupported_tiff(source: Source) -> Picture:
+    """A TIFF that Pillow has no mode or codec for, such as a multispectral one."""
+    tags = Image.Exif()
+    try:
+        with pillow.DECODING, source.stream() as stream, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            offset = None
+            if source.head.startswith(b"II+"):
+                tags.bigtiff, tags.endian = True, "<"
+                offset = int.from_bytes(source.head[8:16], "little")
+            tags.load_from_fp(stream, offset)
+            picture = Picture("TIFF", "", int(tags[Tag.ImageWidth]), int(tags[Tag.ImageLength]))
+            end = _tiff_data_end(tags)
+    except Exception as error:
+        raise BadHeader from error
+    if not end:
+        raise BadHeader
+    if end > source.size:
+        picture.truncate()
+    return picture

@@ -1,0 +1,199 @@
+"""What image files hold, learnt from as few of their bytes as will tell."""
+
+import os
+import stat
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from detcheck.images import jpeg, png, webp
+from detcheck.images.formats import format_of
+from detcheck.images.sketch import NO_SKETCH, SKETCHED_FACTS
+from detcheck.images.source import BLOCK_BYTES, DECODED_PIXELS, BadHeader, Picture, Source
+from detcheck.model.image_facts import IMAGE_FACTS, ImageFacts, ImageState
+from detcheck.model.limits import IMAGE_PIXELS, MB
+from detcheck.runtime.files import READ_FLAGS, map_files
+
+Row = tuple[Any, ...]
+
+_HEAD_BYTES = 4096
+_END_BYTES = 512  # of each end, in the fingerprint
+_READ_WHOLE_BYTES = 16 * 1024  # below this, one read is quicker than two
+_READ_AHEAD_BYTES = 4 * MB  # of an image that is going to be decoded
+_LONGEST_SIDE = 2**31 - 1
+_LFS_POINTER = (b"version https://git-lfs", b"version https://hawser")
+
+
+def probe(paths: Sequence[str], deep: bool) -> ImageFacts:
+    """One row for each path. With `deep` every image is decoded; without, only suspects."""
+    rows = map_files(partial(_probe_file, deep), paths)
+    return np.array(rows, SKETCHED_FACTS if deep else IMAGE_FACTS)
+
+
+def probe_bytes(data: bytes, deep: bool) -> ImageFacts:
+    """The one row that `probe` gives for a file that holds `data`."""
+    return np.array([_row(Source.of(data), deep)], SKETCHED_FACTS if deep else IMAGE_FACTS)
+
+
+def digest(paths: Sequence[str]) -> NDArray[np.void]:
+    """The xxh3-128 of each file, as V16. One that cannot be read equals no other path's."""
+    return np.array(map_files(_digest_file, paths), "V16")
+
+
+def describe(source: Source, deep: bool = False) -> Picture:
+    name = format_of(source.head)
+    try:
+        if name == "JPEG":
+            return _describe_jpeg(source, deep)
+        if name == "PNG":
+            return _describe_png(source, deep)
+        if name:
+            return _describe_other(source, name, deep)
+    except BadHeader:
+        return Picture(name, state=ImageState.CORRUPT)
+    if source.head.startswith(_LFS_POINTER):
+        return Picture(state=ImageState.LFS_POINTER)
+    return Picture(state=ImageState.NOT_AN_IMAGE if source.size else ImageState.EMPTY)
+
+
+def _probe_file(deep: bool, path: str) -> Row:
+    try:
+        descriptor = os.open(path, READ_FLAGS)
+    except (OSError, ValueError):
+        return _as_row(Picture(state=_why_unopened(path)), 0, 0, deep)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            return _as_row(Picture(state=ImageState.NOT_A_FILE), 0, 0, deep)
+        size = status.st_size
+        if size <= (_READ_AHEAD_BYTES if deep else _READ_WHOLE_BYTES):
+            head = tail = os.read(descriptor, size)
+            size = len(head)
+        else:
+            head = os.read(descriptor, _HEAD_BYTES)
+            os.lseek(descriptor, size - _END_BYTES, os.SEEK_SET)
+            tail = os.read(descriptor, _END_BYTES)
+        return _row(Source(head, tail, size, descriptor), deep)
+    except (OSError, MemoryError):
+        return _as_row(Picture(state=ImageState.CANNOT_OPEN), 0, 0, deep)
+    finally:
+        os.close(descriptor)
+
+
+def _why_unopened(path: str) -> ImageState:
+    if os.path.exists(path):
+        return ImageState.CANNOT_OPEN if os.path.isfile(path) else ImageState.NOT_A_FILE
+    return ImageState.DANGLING_LINK if os.path.islink(path) else ImageState.CANNOT_OPEN
+
+
+def _row(source: Source, deep: bool) -> Row:
+    ends = source.head[:_END_BYTES] + source.tail[-_END_BYTES:]
+    fingerprint = xxhash.xxh3_64_intdigest(ends, source.size)
+    return _as_row(describe(source, deep), source.size, fingerprint, deep)
+
+
+def _as_row(picture: Picture, size: int, fingerprint: int, deep: bool) -> Row:
+    lost_x, lost_y, lost_rows = picture.lost
+    row = (
+        picture.state,
+        picture.format,
+        picture.mode,
+        picture.width,
+        picture.height,
+        picture.orientation,
+        picture.trailing,
+        lost_x,
+        lost_y,
+        lost_rows,
+        size,
+        fingerprint,
+    )
+    return (*row, picture.sketch or NO_SKETCH) if deep else row
+
+
+def _is_too_large(picture: Picture) -> bool:
+    width, height = picture.width, picture.height
+    if width <= 0 or height <= 0:
+        raise BadHeader
+    if width * height <= IMAGE_PIXELS and width <= _LONGEST_SIDE >= height:
+        return False
+    picture.state, picture.lost = ImageState.TOO_LARGE, (0, 0, 0)
+    picture.width, picture.height = min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE)
+    return True
+
+
+def _describe_jpeg(source: Source, deep: bool) -> Picture:
+    header = jpeg.read_header(source)
+    picture = header.picture
+    if _is_too_large(picture):
+        return picture
+    end: int | None = source.size
+    if not jpeg.ends_whole(source, header):
+        end, scans = jpeg.find_end(source, header)
+        picture.trailing = end is not None and end < source.size
+    if end is None:
+        from detcheck.images.jpeg_decoding import locate_loss
+
+        locate_loss(source, header, scans)
+    elif deep or end - header.data_start <= len(jpeg.END):
+        from detcheck.images.jpeg_decoding import examine
+
+        examine(source, header, end)
+    return picture
+
+
+def _describe_png(source: Source, deep: bool) -> Picture:
+    header = png.read_header(source)
+    picture = header.picture
+    if _is_too_large(picture):
+        return picture
+    if not header.ended:
+        # If the file does end properly, the chain of chunks broke on the way there.
+        if source.tail.endswith(png.END):
+            picture.state = ImageState.CORRUPT
+        else:
+            png.count_rows(source, header)
+    elif deep and not png.checksums_hold(source):
+        picture.state = ImageState.CORRUPT
+    elif deep:
+        from detcheck.images.other_formats import decode
+
+        decode(source, picture)
+        if picture.pixels > DECODED_PIXELS or picture.state is ImageState.TRUNCATED:
+            png.count_rows(source, header)
+    return picture
+
+
+def _describe_other(source: Source, name: str, deep: bool) -> Picture:
+    if name == "WEBP":
+        picture, decodable = webp.read_header(source), True
+    else:
+        from detcheck.images.other_formats import read_header
+
+        picture, decodable = read_header(source, name)
+    if not decodable and not picture.width:
+        return picture
+    if not _is_too_large(picture) and decodable and (deep or picture.state is ImageState.TRUNCATED):
+        from detcheck.images.other_formats import decode
+
+        decode(source, picture)
+    return picture
+
+
+def _digest_file(path: str) -> bytes:
+    try:
+        with open(
+            path, "rb", buffering=0, opener=lambda name, _: os.open(name, READ_FLAGS)
+        ) as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                hashed = xxhash.xxh3_128()
+                while block := file.read(BLOCK_BYTES):
+                    hashed.update(block)
+                return hashed.digest()
+    except (OSError, ValueError):
+        pass
+    return xxhash.xxh3_128_digest(os.fsencode(path), seed=1)

@@ -1,0 +1,34 @@
+"""A tiny grey copy of a picture, by which its near-duplicates are found."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from detcheck.model.image_facts import IMAGE_FACTS
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+SIDE = 16
+DECODED_SIDE = 3 * SIDE  # a scaled decode keeps at least this many pixels each way
+
+# The sketch is SIDE x SIDE grey bytes, upright; all zeros if the image was not decoded.
+SKETCHED_FACTS = np.dtype([*IMAGE_FACTS.descr, ("sketch", f"V{SIDE * SIDE}")])
+NO_SKETCH = bytes(SIDE * SIDE)
+
+
+def sketch(
+    image: "Image.Image", orientation: int, extent: tuple[float, float] | None = None
+) -> bytes:
+    """`extent` is the part of a scaled decode that is picture, as its sides are rounded up."""
+    from PIL import Image
+
+    from detcheck.images.pillow import eight_bit, turned
+
+    grey = image.getchannel(0) if image.mode == "LAB" else eight_bit(image)
+    if grey.mode != "L":
+        grey = grey.convert("L")
+    width, height = extent or image.size
+    box = (0, 0, width, height)
+    small = grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=8)
+    return turned(small, orientation).tobytes()
