@@ -1,0 +1,161 @@
+"""From clean collections to the files of another format."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from detcheck.conversion.merging import merge
+from detcheck.conversion.records import dropped_shape, omitted_picture
+from detcheck.conversion.splitting import SplitPlan, assign_splits, keep_splits, with_validation
+from detcheck.formats.coco import write as coco
+from detcheck.formats.icdar import write as icdar
+from detcheck.formats.paddle import write as paddle
+from detcheck.formats.voc import write as voc
+from detcheck.formats.writing import EXPORT, Output, by_split
+from detcheck.formats.yolo import write as yolo
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Change
+from detcheck.model.shapes import Collection, Picture, Shape
+from detcheck.model.text import counted, did_you_mean, printable, quoted
+
+VALIDATION_SHARE = 0.2  # held out for a named trainer, if the source holds nothing out
+
+
+class Target(NamedTuple):
+    write: Callable[[Collection, str | None], Output]
+    obstacle: Callable[[Picture, Shape, str | None], str | None] = lambda *_: None
+
+
+TARGETS = {
+    "voc": Target(voc.write, voc.obstacle),
+    "yolo": Target(yolo.write, yolo.obstacle),
+    "coco": Target(coco.write),
+    "icdar": Target(icdar.write),
+    "paddle": Target(paddle.write),
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    output: Output
+    collection: Collection  # as it was written
+
+    @property
+    def split_images(self) -> dict[str, int]:
+        return {name: len(each) for name, each in by_split(self.collection.pictures).items()}
+
+    @property
+    def split_classes(self) -> dict[str, dict[str, int]]:
+        """Boxes by split and class, with a 0 for a class that a split lacks."""
+        names = [each.name for each in self.collection.classes if not each.placeholder]
+        table = {}
+        for split, pictures in by_split(self.collection.pictures).items():
+            boxes = Counter(shape.label for picture in pictures for shape in picture.shapes)
+            table[split] = {name: boxes[name] for name in names}
+        return table
+
+
+def convert(
+    collections: Sequence[Collection],
+    to: str,
+    *,
+    trainer: str | None = None,
+    plan: SplitPlan | None = None,
+    seed: int = 0,
+) -> Conversion:
+    """Merge, leave out what the target cannot hold, split, and write in memory."""
+    require_target(to)
+    for collection in collections:
+        _require_sizes(collection, to)
+    notes = Output()
+    collection = merge([_with_backgrounds(each) for each in collections], notes.changes)
+    pictures = sorted(collection.pictures, key=lambda picture: picture.path)
+    pictures = _writable(pictures, to, trainer, notes)
+    if not pictures:
+        lost = ", ".join(f"{what}: {count:,}" for what, count in notes.not_carried.items())
+        raise CannotRun(
+            f"No labelled image is left to write as {to} ({lost or 'the source has none'}).",
+            hint="Run `detcheck check` on the source, or choose another format with --to.",
+        )
+    pictures = assign_splits(pictures, plan) if plan else _settled(pictures, trainer, seed, notes)
+    collection = replace(collection, pictures=pictures)
+
+    output = TARGETS[to].write(collection, trainer)
+    names = [each.name for each in collection.classes if not each.placeholder]
+    output.lose("classes merged with another of the same name", len(names) - len(set(names)))
+    output.not_carried.update(notes.not_carried)
+    output.changes[:0] = notes.changes
+    return Conversion(output, collection)
+
+
+def require_target(to: str) -> None:
+    if to not in TARGETS:
+        hint = did_you_mean(to, TARGETS) or f"The formats are {', '.join(TARGETS)}."
+        raise CannotRun(f"--to names no format: {quoted(to)}.", hint=hint)
+
+
+def _require_sizes(collection: Collection, to: str) -> None:
+    """Sizes are needed to declare them, and to go between pixels and fractions."""
+    if to in ("voc", "coco") or (to == "yolo") != (collection.format == "yolo"):
+        for picture in collection.pictures:
+            if picture.labelled and not (picture.width and picture.height):
+                raise CannotRun(
+                    f"Writing {to} needs the size of {printable(picture.path)}, which its"
+                    f" {collection.format} label does not give.",
+                    hint="Leave out --labels-only, and give --images if they lie elsewhere.",
+                )
+
+
+def _with_backgrounds(collection: Collection) -> Collection:
+    """Only YOLO trainers take an image with no label for a background; others never see it."""
+    if collection.format != "yolo":
+        return collection
+    pictures = [p if p.labelled else replace(p, labelled=True) for p in collection.pictures]
+    return replace(collection, pictures=pictures)
+
+
+def _writable(
+    pictures: Sequence[Picture], to: str, trainer: str | None, notes: Output
+) -> list[Picture]:
+    """Leave out what the target cannot hold, and each image that would be a false background."""
+    obstacle = TARGETS[to].obstacle
+    kept = []
+    for picture in pictures:
+        shapes = []
+        for shape in picture.shapes:
+            if what := obstacle(picture, shape, trainer):
+                notes.lose(what)
+                reason = f"{trainer or to} cannot hold {what}"
+                notes.changes.append(dropped_shape(picture, shape, reason))
+            else:
+                shapes.append(shape)
+        if not picture.labelled:
+            notes.lose("images that were never labelled")
+            notes.changes.append(omitted_picture(picture, "it has no label to export"))
+        elif picture.shapes and not shapes:
+            notes.lose("images left with no box")
+            notes.changes.append(omitted_picture(picture, "it would become a false background"))
+        else:
+            whole = len(shapes) == len(picture.shapes)
+            kept.append(picture if whole else replace(picture, shapes=shapes))
+    return kept
+
+
+def _settled(
+    pictures: Sequence[Picture], trainer: str | None, seed: int, notes: Output
+) -> list[Picture]:
+    """Keep the source's splits, and record where that could not be done to the letter."""
+    settled = keep_splits(pictures)
+    if trainer:
+        settled = with_validation(settled, VALIDATION_SHARE, seed)
+    moves = Counter(
+        (" and ".join(old.splits) or "no split", new.splits[0])
+        for old, new in zip(pictures, settled, strict=True)
+        if old.splits != new.splits
+    )
+    if set(moves) != {("no split", "train")} or moves.total() < len(pictures):
+        for (before, after), images in moves.items():
+            reason = f"{counted(images, 'image')} in {before} went to {after}"
+            notes.changes.append(Change(EXPORT, ".", "changed", before, after, reason))
+    return settled

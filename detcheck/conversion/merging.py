@@ -1,0 +1,149 @@
+"""Making one collection of the several that a folder may hold."""
+
+import os
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import xxhash
+
+from detcheck.conversion.records import dropped_shape
+from detcheck.formats.writing import SPLITS
+from detcheck.model.findings import Change
+from detcheck.model.paths import name_of, stem_of
+from detcheck.model.shapes import Box, ClassDefinition, Collection, Picture, Shape
+
+MIXED = "mixed"  # the format of a collection whose labels come from several
+
+_RICHEST_FIRST = ("coco", "paddle", "icdar", "voc", "yolo")
+_SAME_OBJECT_IOU = 0.7  # two labellings of one image, with the same class
+_ROUNDING_PIXELS = 2.0  # how far a converter may have moved an edge
+
+
+def merge(collections: Sequence[Collection], changes: list[Change]) -> Collection:
+    """Classes are matched by name. An image that several label appears once, with each object once.
+
+    `kin` must be numbered across the collections. Dropped repeats are added to `changes`.
+    """
+    if len(collections) == 1:
+        return collections[0]
+    ranked = sorted(collections, key=lambda each: (_is_unnamed(each), _richness(each)))
+    identities = _Identities(ranked)
+    pictures: list[Picture] = []
+    rows: dict[Hashable, int] = {}
+    contributors: list[Collection] = []
+    for collection in ranked:
+        # Entered afterwards: copies within one dataset were kept apart on purpose.
+        added: dict[Hashable, int] = {}
+        gained = 0
+        for picture in collection.pictures:
+            keys = identities.keys(picture)
+            row = next((rows[key] for key in keys if key in rows), None)
+            if row is None:
+                added |= dict.fromkeys(keys, len(pictures))
+                pictures.append(picture)
+                gained += len(picture.shapes)
+            else:
+                before = len(pictures[row].shapes)
+                pictures[row] = _united(pictures[row], picture, _is_unnamed(collection), changes)
+                gained += len(pictures[row].shapes) - before
+        rows = added | rows
+        if gained or not contributors:
+            contributors.append(collection)
+
+    formats = {each.format for each in contributors}
+    extras = {key: value for each in contributors[::-1] for key, value in each.extras.items()}
+    format = formats.pop() if len(formats) == 1 else MIXED
+    return Collection(format, _classes(contributors), pictures, extras)
+
+
+class _Identities:
+    """Keys that are equal for one image in two datasets, the surest first."""
+
+    def __init__(self, collections: Sequence[Collection]) -> None:
+        # Identical files are kin, so only kin that span datasets need to be read.
+        spans = Counter(kin for each in collections for kin in {p.kin for p in each.pictures})
+        self.shared_kin = {kin for kin, datasets in spans.items() if datasets > 1}
+
+    def keys(self, picture: Picture) -> list[Hashable]:
+        if picture.source is None:
+            return [("path", picture.path)]
+        keys: list[Hashable] = [("file", os.path.abspath(picture.source))]
+        if picture.kin in self.shared_kin:
+            with open(picture.source, "rb") as file:
+                digest = xxhash.xxh3_128_intdigest(file.read())
+            keys += [(digest, stem_of(name_of(picture.path))), digest]
+        return keys
+
+
+def _is_unnamed(collection: Collection) -> bool:
+    return all(each.name == str(number) for number, each in enumerate(collection.classes))
+
+
+def _richness(collection: Collection) -> int:
+    return _RICHEST_FIRST.index(collection.format)
+
+
+def _classes(collections: Sequence[Collection]) -> list[ClassDefinition]:
+    classes = list(collections[0].classes)
+    for collection in collections[1:]:
+        known = {(each.name, each.placeholder) for each in classes}
+        classes += [c for c in collection.classes if (c.name, c.placeholder) not in known]
+    return classes
+
+
+def _united(first: Picture, second: Picture, unnamed: bool, changes: list[Change]) -> Picture:
+    shapes = list(first.shapes)
+    unmatched = set(range(len(shapes)))
+    for shape in second.shapes:
+        twins = [row for row in sorted(unmatched) if _is_twin(shapes[row], shape, unnamed)]
+        if not twins:
+            shapes.append(shape)
+            continue
+        row = max(twins, key=lambda row: _iou(shapes[row].box, shape.box))
+        unmatched.remove(row)
+        shapes[row] = _completed(shapes[row], shape)
+        reason = f"another dataset labels the same object in {first.path}"
+        changes.append(dropped_shape(second, shape, reason))
+
+    # Held out in either means held out: train would leak it.
+    splits = max(first.splits, second.splits, key=_strictness)
+    return replace(first, shapes=shapes, splits=splits, labelled=first.labelled or second.labelled)
+
+
+def _strictness(splits: tuple[str, ...]) -> int:
+    return min(map(SPLITS.index, splits), default=-1)
+
+
+def _is_twin(kept: Shape, other: Shape, unnamed: bool) -> bool:
+    if kept.label != other.label and not unnamed:
+        return False
+    moved = max(abs(a - b) for a, b in zip(kept.box, other.box, strict=True))
+    overlap = _iou(kept.box, other.box)
+    # Boxes that are fractions of an unknown size are always within two "pixels".
+    in_pixels = max(kept.box) > 1
+    return overlap >= _SAME_OBJECT_IOU or (in_pixels and overlap > 0 and moved <= _ROUNDING_PIXELS)
+
+
+def _completed(kept: Shape, twin: Shape) -> Shape:
+    """The kept shape, with whatever only its twin knows."""
+    return replace(
+        kept,
+        polygons=kept.polygons or (() if kept.mask else twin.polygons),
+        mask=kept.mask or (None if kept.polygons else twin.mask),
+        keypoints=kept.keypoints or twin.keypoints,
+        text=kept.text or twin.text,
+        difficult=kept.difficult or twin.difficult,
+        crowd=kept.crowd or twin.crowd,
+        illegible=kept.illegible or twin.illegible,
+        extras=twin.extras | kept.extras,
+    )
+
+
+def _iou(a: Box, b: Box) -> float:
+    width = min(a[2], b[2]) - max(a[0], b[0])
+    height = min(a[3], b[3]) - max(a[1], b[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    shared = width * height
+    return shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)

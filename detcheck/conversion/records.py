@@ -1,0 +1,21 @@
+"""Records of the labels that an export leaves out."""
+
+import json
+from dataclasses import asdict
+
+from detcheck.formats.writing import EXPORT
+from detcheck.model.findings import Change
+from detcheck.model.shapes import Picture, Shape
+
+
+def dropped_shape(picture: Picture, shape: Shape, reason: str) -> Change:
+    fields = {name: value for name, value in asdict(shape).items() if value}
+    before = json.dumps(fields, ensure_ascii=False)
+    path = picture.path
+    return Change(
+        EXPORT, path, "dropped", before, None, reason, image=path, class_name=shape.label, boxes=1
+    )
+
+
+def omitted_picture(picture: Picture, reason: str) -> Change:
+    return Change(EXPORT, picture.path, "set-aside", None, None, reason, image=picture.path)

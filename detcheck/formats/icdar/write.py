@@ -1,0 +1,29 @@
+"""Writing a collection as ICDAR 2015, or as MLT if every region names its script."""
+
+from detcheck.formats.writing import Output, by_split, text_outline, transcription
+from detcheck.model.paths import stem_of
+from detcheck.model.shapes import Collection, Picture, Shape
+
+
+def write(collection: Collection, trainer: str | None = None) -> Output:
+    output = Output()
+    output.lose_metadata(collection)
+    scripts = collection.format == "icdar" and all(
+        "script" in shape.extras for picture in collection.pictures for shape in picture.shapes
+    )
+    for split, pictures in by_split(collection.pictures).items():
+        files = output.add_images(pictures, f"{split}/images")
+        for picture, file in zip(pictures, files, strict=True):
+            lines = (_line(shape, picture, scripts, output) for shape in picture.shapes)
+            output.add_text(f"{split}/gt/gt_{stem_of(file)}.txt", lines)
+    return output
+
+
+def _line(shape: Shape, picture: Picture, scripts: bool, output: Output) -> str:
+    output.lose_details(shape, "polygons", "transcriptions")
+    output.lose_fields(shape.extras, held=("text", "script") if scripts else ("text",))
+    outline = text_outline(shape, picture, output, digits=0, any_count=False)
+    fields = [str(value) for point in outline for value in point]
+    if scripts:
+        fields.append(shape.extras["script"])
+    return output.one_line(",".join([*fields, transcription(shape, output)]))

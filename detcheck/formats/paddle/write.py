@@ -1,0 +1,40 @@
+"""Writing a collection as PaddleOCR detection labels."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from detcheck.formats.writing import Output, by_split, text_outline, transcription
+from detcheck.model.shapes import Collection, Picture, Shape
+
+DIGITS = 2
+
+
+def write(collection: Collection, trainer: str | None = None) -> Output:
+    """Paths start from the export's folder, which is the trainer's `data_dir`."""
+    output = Output()
+    output.lose_metadata(collection)
+    native = collection.format == "paddle"
+    for split, pictures in by_split(collection.pictures).items():
+        folder = f"images/{split}"
+        files = output.add_images(pictures, folder, unique_stems=False)
+        lines = []
+        for picture, file in zip(pictures, files, strict=True):
+            regions = [_region(shape, picture, native, output) for shape in picture.shapes]
+            lines.append(f"{folder}/{file}\t{json.dumps(regions, ensure_ascii=False)}")
+        output.add_text(f"{split}.txt", lines)
+    return output
+
+
+def _region(shape: Shape, picture: Picture, native: bool, output: Output) -> dict[str, Any]:
+    output.lose_details(shape, "polygons", "transcriptions")
+    # PPOCRLabel's own `difficult` goes with a transcription; elsewhere it means "ignore".
+    text = transcription(replace(shape, difficult=False) if native else shape, output)
+    points = text_outline(shape, picture, output, digits=DIGITS, any_count=True)
+    region: dict[str, Any] = {"transcription": text, "points": points}
+    if shape.difficult:
+        region["difficult"] = True
+    if native:
+        return region | {key: value for key, value in shape.extras.items() if key not in region}
+    output.lose_fields(shape.extras, held=("text",))
+    return region

@@ -1,0 +1,140 @@
+"""Writing a collection as Pascal VOC."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lxml import etree
+
+from detcheck.formats.writing import Output, by_split, is_ignored, stand_in, whole_span
+from detcheck.model.paths import stem_of
+from detcheck.model.shapes import Collection, Picture, Shape
+
+YEAR = "VOC2007"  # trainers join this to their data folder, which makes the export a VOCdevkit
+OBJECT_DEFAULTS = {"pose": "Unspecified", "truncated": 0}
+# The others train on a difficult object like any other.
+_SKIP_DIFFICULT = (None, "faster-rcnn", "mmdetection")
+_TAG = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+_OWN_OBJECT_TAGS = ("name", "difficult", "bndbox")
+_OWN_IMAGE_TAGS = ("folder", "filename", "path", "size", "object")
+
+
+def obstacle(picture: Picture, shape: Shape, trainer: str | None) -> str | None:
+    """What kind of shape this is, if VOC cannot hold it at all."""
+    if min(picture.width, picture.height) < 2:
+        return "boxes of images one pixel across"
+    if (shape.crowd or shape.illegible) and trainer not in _SKIP_DIFFICULT:
+        return "iscrowd regions" if shape.crowd else "### regions"
+    return None
+
+
+def write(collection: Collection, trainer: str | None = None) -> Output:
+    output = Output()
+    root = f"{YEAR}/" if trainer else ""
+    native = collection.format == "voc"
+    classes = list(dict.fromkeys(output.class_names(collection)))
+    names = dict(zip(classes, output.plain_names(classes), strict=True))
+    if not native:
+        output.lose_metadata(collection)
+
+    pictures = collection.pictures
+    files = output.add_images(pictures, f"{root}JPEGImages", (".jpg",), one_word=True)
+    lists: dict[str, list[str]] = {split: [] for split in by_split(pictures)}
+    for picture, file in zip(pictures, files, strict=True):
+        annotation = _annotation(picture, file, native, output)
+        for shape in picture.shapes:
+            _add_object(annotation, shape, picture, names[shape.label], native, output)
+        # No declaration: lxml refuses one in a `str`, which is how tf-od reads these files.
+        text = etree.tostring(annotation, encoding="unicode", pretty_print=True)
+        output.files[f"{root}Annotations/{stem_of(file)}.xml"] = text.encode()
+        lists[picture.splits[0]].append(stem_of(file))
+
+    _write_lists(lists, f"{root}ImageSets/Main", trainer, output)
+    output.add_text(f"{root}classes.txt", names.values())
+    _write_label_map(list(names.values()), trainer, output)
+    return output
+
+
+def _annotation(picture: Picture, file: str, native: bool, output: Output) -> etree._Element:
+    size = {"width": picture.width, "height": picture.height, "depth": 3}
+    kept = _without(picture.extras, _OWN_IMAGE_TAGS) if native else {}
+    annotation = etree.Element("annotation")
+    fields = {"folder": YEAR, "filename": file, "size": size, "segmented": 0, **kept}
+    _add_fields(annotation, fields, output)
+    return annotation
+
+
+def _add_object(
+    annotation: etree._Element,
+    shape: Shape,
+    picture: Picture,
+    name: str,
+    native: bool,
+    output: Output,
+) -> None:
+    output.lose_details(shape)
+    output.lose("iscrowd flags (written as difficult)", shape.crowd)
+    output.lose("### marks (written as difficult)", shape.illegible)
+    kept = _without(shape.extras, _OWN_OBJECT_TAGS) if native else {}
+    output.lose_fields(shape.extras, kept)
+
+    # Edges two apart, since the minimum gains 1 and must stay below the maximum.
+    left, right = whole_span(shape.box[0], shape.box[2], picture.width, least=2)
+    top, bottom = whole_span(shape.box[1], shape.box[3], picture.height, least=2)
+    sides = shape.box[2] - shape.box[0], shape.box[3] - shape.box[1]
+    output.lose("box sides under 2 pixels (widened)", min(sides) < 1.5)
+    fields = {
+        "name": name,
+        **{tag: kept.get(tag) or default for tag, default in OBJECT_DEFAULTS.items()},
+        "difficult": is_ignored(shape),
+        "bndbox": {"xmin": left + 1, "ymin": top + 1, "xmax": right, "ymax": bottom},
+        **_without(kept, tuple(OBJECT_DEFAULTS)),
+    }
+    _add_fields(etree.SubElement(annotation, "object"), fields, output)
+
+
+def _add_fields(parent: etree._Element, fields: Mapping[str, Any], output: Output) -> None:
+    """A mapping becomes child elements, and a list repeats its tag."""
+    for tag, value in fields.items():
+        if not _TAG.fullmatch(tag):
+            output.lose_fields({tag: value})
+            continue
+        for item in value if isinstance(value, list) else [value]:
+            child = etree.SubElement(parent, tag)
+            if isinstance(item, Mapping):
+                _add_fields(child, item, output)
+            elif item is not None:
+                child.text = output.one_line(str(int(item) if isinstance(item, bool) else item))
+
+
+def _without(fields: Mapping[str, Any], tags: Sequence[str]) -> dict[str, Any]:
+    return {tag: value for tag, value in fields.items() if tag not in tags}
+
+
+def _write_lists(
+    lists: dict[str, list[str]], folder: str, trainer: str | None, output: Output
+) -> None:
+    if trainer not in (None, "tf-od") and "test" not in lists and "val" in lists:
+        # Stock recipes train on `trainval` and evaluate on `test`, so val must not be in both.
+        lists = {**lists, "test": lists["val"], "trainval": lists[stand_in("train", lists)]}
+    elif "train" in lists:
+        lists = {**lists, "trainval": lists["train"] + lists.get("val", [])}
+    for split, stems in lists.items():
+        output.add_text(f"{folder}/{split}.txt", stems)
+        if trainer == "tf-od":  # its converter takes the stems from this class's list
+            output.add_text(f"{folder}/aeroplane_{split}.txt", (f"{stem} -1" for stem in stems))
+
+
+def _write_label_map(names: Sequence[str], trainer: str | None, output: Output) -> None:
+    """Classes count from 1: in both trainers, 0 is the background."""
+    quoted = [json.dumps(name, ensure_ascii=False) for name in names]
+    if trainer == "tf-od":
+        items = (f"item {{\n  id: {n}\n  name: {name}\n}}" for n, name in enumerate(quoted, 1))
+        output.add_text("label_map.pbtxt", items)
+    elif trainer == "caffe-ssd":
+        items = (
+            f"item {{\n  name: {name}\n  label: {n}\n  display_name: {name}\n}}"
+            for n, name in enumerate(['"none_of_the_above"', *quoted])
+        )
+        output.add_text("labelmap.prototxt", items)

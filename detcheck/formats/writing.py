@@ -1,0 +1,261 @@
+"""What the five writers share: their result, file names, and counting what is lost.
+
+A writer takes a collection in which each picture is in exactly one split.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from detcheck.model.findings import Change
+from detcheck.model.paths import folded, name_of, stem_of
+from detcheck.model.shapes import Box, Collection, Picture, Point, Polygon, Shape, corners
+from detcheck.model.splits import SPLIT_NAMES
+
+EXPORT = "export"  # stands in `Change.rule` for what the conversion itself did
+SPLITS = tuple(SPLIT_NAMES.values())
+ILLEGIBLE = "###"
+
+# What both OpenCV and Pillow open. An image of another type is encoded as the first.
+COMMON_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+
+_LINE_BREAKING = "\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"
+_NOT_IN_A_LINE = re.compile(f"[{_LINE_BREAKING}]")
+_NOT_IN_A_NAME = re.compile(rf'[{_LINE_BREAKING}<>:"/\\|?*]|^[.\s]|\s$')
+_NOT_IN_A_LIST = re.compile(r"[\s#]")
+_NAME_BYTES = 230  # of a file system's 255; the rest is for prefixes, counters and suffixes
+# Tools write these among the labels, so a label of the same name would be taken for theirs.
+_RESERVED_STEMS = frozenset({"classes", "labels", "readme"})
+# What labelling tools write in a field that nobody filled in.
+_UNSET: tuple[Any, ...] = (None, "", "0", 0, "Unspecified", "none", [], {})
+
+
+@dataclass
+class Output:
+    """A dataset to put on disk. Paths are relative to its folder, with `/`."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    images: dict[str, Picture] = field(default_factory=dict)  # the suffix names the encoding
+    not_carried: Counter[str] = field(default_factory=Counter)
+    changes: list[Change] = field(default_factory=list)
+
+    def add_text(self, path: str, lines: Iterable[str]) -> None:
+        self.files[path] = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+
+    def add_images(
+        self,
+        pictures: Sequence[Picture],
+        folder: str,
+        suffixes: Sequence[str] = COMMON_SUFFIXES,
+        *,
+        unique_stems: bool = True,
+        one_word: bool = False,
+    ) -> list[str]:
+        """Give each picture a file name of its own in `folder`, and return the names.
+
+        `one_word` is for names that go in lists which loaders split at spaces.
+        """
+        endings = [_suffix(picture, suffixes) for picture in pictures]
+        paths = [picture.path for picture in pictures]
+        stems = _distinct_stems(paths, [""] * len(paths) if unique_stems else endings, one_word)
+        names = [stem + ending for stem, ending in zip(stems, endings, strict=True)]
+        for picture, name in zip(pictures, names, strict=True):
+            path = f"{folder}/{name}"
+            self.images[path] = picture
+            if name != name_of(picture.path):
+                reason = "the image needs another name or file type in this layout"
+                self.changes.append(
+                    Change(EXPORT, picture.path, "changed", picture.path, path, reason, image=path)
+                )
+        return names
+
+    def lose(self, what: str, count: int = 1) -> None:
+        if count:
+            self.not_carried[what] += count
+
+    def lose_fields(self, extras: Mapping[str, Any], held: Container[str] = ()) -> None:
+        for key, value in extras.items():
+            if key not in held and value not in _UNSET:
+                self.lose(f"{key!r} fields")
+
+    def lose_details(self, shape: Shape, *held: str) -> None:
+        """Count the optional parts of a shape, other than those that the target holds."""
+        details = {
+            "polygons": shape.polygons and not is_rectangle(shape),
+            "RLE masks": shape.mask,
+            "keypoints": has_keypoints(shape),
+            "transcriptions": shape.text and not shape.illegible,
+        }
+        for what, present in details.items():
+            if present and what not in held:
+                self.lose(what)
+
+    def lose_metadata(self, collection: Collection, held: Container[str] = ()) -> None:
+        """Count the fields of the dataset, of its classes and of its images."""
+        self.lose_fields(collection.extras, held)
+        for definition in collection.classes:
+            self.lose_fields(definition.extras, held)
+        for picture in collection.pictures:
+            self.lose_fields(picture.extras, held)
+
+    def one_line(self, text: str) -> str:
+        """The text with a space for each character that a line or XML cannot hold."""
+        line, replaced = _NOT_IN_A_LINE.subn(" ", text)
+        self.lose("control characters in names and text", replaced)
+        return line
+
+    def plain_names(self, names: Sequence[str]) -> list[str]:
+        """Class names that each fit one line, and still differ."""
+        taken = set(names)
+        plain = []
+        for name in names:
+            line = self.one_line(name).strip() or "_"
+            while line != name and line in taken:
+                line += "_"
+            taken.add(line)
+            plain.append(line)
+        return plain
+
+    def class_names(self, collection: Collection) -> list[str]:
+        """The class list of a format that has no parent categories."""
+        names = [each.name for each in collection.classes if not each.placeholder]
+        self.lose("unused parent categories", len(collection.classes) - len(names))
+        return names
+
+
+def by_split(pictures: Iterable[Picture]) -> dict[str, list[Picture]]:
+    """The pictures of each split that has any, in the order train, val, test."""
+    groups: dict[str, list[Picture]] = {split: [] for split in SPLITS}
+    for picture in pictures:
+        groups[picture.splits[0]].append(picture)
+    return {split: members for split, members in groups.items() if members}
+
+
+def stand_in(split: str, present: Container[str]) -> str:
+    """The split to name where a trainer insists on one that the dataset may lack."""
+    return next(name for name in (split, "val", "test", "train") if name in present)
+
+
+def is_ignored(shape: Shape) -> bool:
+    return shape.difficult or shape.crowd or shape.illegible
+
+
+def has_keypoints(shape: Shape) -> bool:
+    return any(visibility for _, _, visibility in shape.keypoints)
+
+
+def is_rectangle(shape: Shape) -> bool:
+    """Whether the outline says no more than the box."""
+    return len(shape.polygons) == 1 and set(shape.polygons[0]) == set(corners(shape.box))
+
+
+def signed_area(polygon: Sequence[Point]) -> float:
+    """Positive if it runs clockwise on the screen."""
+    edges = zip(polygon, [*polygon[1:], polygon[0]], strict=True)
+    return sum(x1 * y2 - x2 * y1 for (x1, y1), (x2, y2) in edges) / 2
+
+
+def rounded(value: float, digits: int) -> float:
+    """An `int` where it is whole, so that it is written without a point."""
+    near = round(float(value), digits)
+    return int(near) if near.is_integer() else near
+
+
+def whole_span(start: float, end: float, size: int, least: int) -> tuple[int, int]:
+    """The nearest whole edges that are `least` apart and inside `size`, if that is known."""
+    low, high = max(round(start), 0), round(end)
+    if high - low < least:
+        low = max(round((start + end - least) / 2), 0)
+        high = low + least
+    if size and high > size:
+        low, high = min(low, size - least), size
+    return low, high
+
+
+def transcription(shape: Shape, output: Output) -> str:
+    """What a text format says of a shape. An object's class stands in for its text."""
+    text = shape.text if shape.text is not None else shape.extras.get("text")
+    if shape.illegible:
+        return ILLEGIBLE
+    if is_ignored(shape):
+        flag = "iscrowd" if shape.crowd else "difficult"
+        output.lose(f"{flag} flags (written as {ILLEGIBLE})")
+        output.lose("transcriptions", bool(text))
+        return ILLEGIBLE
+    if isinstance(text, str):
+        return text
+    output.lose("class names (written as the text)")
+    return shape.label
+
+
+def text_outline(
+    shape: Shape, picture: Picture, output: Output, *, digits: int, any_count: bool
+) -> Polygon:
+    """One outline that does not cross itself; a quadrilateral runs clockwise.
+
+    It is the shape's box if the polygon has several parts, or if the format wants four points.
+    """
+    from shapely import LinearRing
+
+    if len(shape.polygons) == 1 and (any_count or len(shape.polygons[0]) == 4):
+        points = tuple((rounded(x, digits), rounded(y, digits)) for x, y in shape.polygons[0])
+        area = signed_area(points)
+        if abs(area) >= 1 and LinearRing(points).is_simple:
+            if area > 0 or len(points) != 4:
+                return points
+            start = min(range(4), key=lambda index: sum(points[index]))
+            return tuple(points[start - step] for step in range(4))
+    output.lose("polygons", bool(shape.polygons) and not is_rectangle(shape))
+    return corners(_rounded_box(shape.box, picture, digits))
+
+
+def _rounded_box(box: Box, picture: Picture, digits: int) -> Box:
+    scale = 10**digits
+    left, right = whole_span(box[0] * scale, box[2] * scale, picture.width * scale, scale)
+    top, bottom = whole_span(box[1] * scale, box[3] * scale, picture.height * scale, scale)
+    x1, y1, x2, y2 = (rounded(edge / scale, digits) for edge in (left, top, right, bottom))
+    return x1, y1, x2, y2
+
+
+def _suffix(picture: Picture, suffixes: Sequence[str]) -> str:
+    suffix = posixpath.splitext(picture.path)[1]
+    if picture.source is None:  # the user brings the images, under the names that they have
+        return suffix
+    if suffix.lower() in suffixes:
+        return suffix.lower()
+    return ".jpg" if suffix.lower() in (".jpeg", ".jpe", ".jfif") else suffixes[0]
+
+
+def _distinct_stems(paths: Sequence[str], endings: Sequence[str], one_word: bool) -> list[str]:
+    """Stems that differ, with their endings, on any file system. Few are changed."""
+
+    def safe(stem: str) -> str:
+        stem = _NOT_IN_A_NAME.sub("_", _NOT_IN_A_LIST.sub("_", stem) if one_word else stem)
+        stem = stem.encode()[:_NAME_BYTES].decode(errors="ignore")
+        return f"{stem}_" if not stem or stem.lower() in _RESERVED_STEMS else stem
+
+    def key(stem: str, row: int) -> str:
+        return folded(stem + endings[row])
+
+    stems = [safe(stem_of(name_of(path))) for path in paths]
+    rivals: dict[str, list[int]] = {}
+    for row, stem in enumerate(stems):
+        rivals.setdefault(key(stem, row), []).append(row)
+    taken = {name for name, rows in rivals.items() if len(rows) == 1}
+    for rows in rivals.values():
+        if len(rows) == 1:
+            continue
+        folders = {row: paths[row].split("/")[:-1] for row in rows}
+        shared = set.intersection(*map(set, folders.values()))
+        for row, parts in folders.items():
+            stem = base = safe("_".join([*(p for p in parts if p not in shared), stems[row]]))
+            copy = 1
+            while key(stem, row) in taken or (stem != stems[row] and key(stem, row) in rivals):
+                copy += 1
+                stem = f"{base}_{copy}"
+            taken.add(key(stem, row))
+            stems[row] = stem
+    return stems

@@ -1,0 +1,195 @@
+"""Writing a collection as YOLO, for Ultralytics or for Darknet."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import yaml
+
+from detcheck.formats.writing import (
+    Output,
+    by_split,
+    has_keypoints,
+    is_rectangle,
+    signed_area,
+    stand_in,
+    whole_span,
+)
+from detcheck.model.paths import stem_of
+from detcheck.model.shapes import Collection, Picture, Point, Polygon, Shape, bounds, corners
+
+UNIT = 1_000_000  # numbers are whole millionths of a side, so that rounding can be exact
+_DARKNET_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+_POSE_KEYS = ("kpt_shape", "flip_idx", "kpt_names")
+
+
+def obstacle(picture: Picture, shape: Shape, trainer: str | None) -> str | None:
+    """What kind of shape this is, if YOLO cannot hold it at all: it has no ignore regions."""
+    if shape.crowd:
+        return "iscrowd regions"
+    if shape.illegible:
+        return "### regions"
+    return "difficult objects" if shape.difficult else None
+
+
+def write(collection: Collection, trainer: str | None = None) -> Output:
+    output = Output()
+    darknet = trainer == "darknet"
+    names = output.class_names(collection)
+    rows = _Rows(collection, names, output, boxes_only=darknet)
+    splits = by_split(collection.pictures)
+
+    for split, pictures in splits.items():
+        if darknet:
+            labels = f"obj/{split}"
+            files = output.add_images(pictures, labels, _DARKNET_SUFFIXES)
+            output.add_text(f"{split}.txt", (f"{labels}/{file}" for file in files))
+        else:
+            labels = f"labels/{split}"
+            files = output.add_images(pictures, f"images/{split}")
+        for picture, file in zip(pictures, files, strict=True):
+            lines = (rows.row(shape, picture) for shape in picture.shapes)
+            output.add_text(f"{labels}/{stem_of(file)}.txt", lines)
+
+    if darknet:
+        output.lose_metadata(collection)
+        _write_darknet_files(names, list(splits), output)
+        return output
+    extras = collection.extras
+    pose = {key: extras[key] for key in _POSE_KEYS if key in extras} if rows.keypoints else {}
+    if rows.keypoints:
+        pose["kpt_shape"] = [rows.keypoints, rows.keypoint_values]
+    output.lose_metadata(collection, held=pose)
+    output.files["data.yaml"] = _data_yaml(names, list(splits), pose)
+    return output
+
+
+class _Rows:
+    """Writes every shape as one kind of row: pose, else polygon, else box."""
+
+    def __init__(
+        self, collection: Collection, names: Sequence[str], output: Output, boxes_only: bool
+    ) -> None:
+        self.output = output
+        self.class_ids = {name: number for number, name in reversed(list(enumerate(names)))}
+        shapes = [] if boxes_only else [s for each in collection.pictures for s in each.shapes]
+        declared = None if boxes_only else collection.extras.get("kpt_shape")
+        posed = declared or any(map(has_keypoints, shapes))
+        self.keypoints = max((len(shape.keypoints) for shape in shapes), default=0) if posed else 0
+        self.keypoint_values = declared[1] if declared else 3
+        # Many tools fill `segmentation` with the box, which does not make a segment dataset.
+        native = collection.format == "yolo"
+        self.polygons = any(s.polygons and (native or not is_rectangle(s)) for s in shapes)
+
+    def row(self, shape: Shape, picture: Picture) -> str:
+        self.output.lose_fields(shape.extras)
+        # With no size, the shapes are already fractions.
+        scale = UNIT / (picture.width or 1), UNIT / (picture.height or 1)
+        if self.keypoints:
+            self.output.lose_details(shape, "keypoints")
+            fields = _box_fields(shape, scale) + self._keypoint_fields(shape, scale)
+        elif self.polygons:
+            self.output.lose_details(shape, "polygons")
+            fields = [_decimal(value) for point in self._outline(shape, scale) for value in point]
+        else:
+            self.output.lose_details(shape)
+            fields = _box_fields(shape, scale)
+        return " ".join([str(self.class_ids[shape.label]), *fields])
+
+    def _outline(self, shape: Shape, scale: Point) -> Polygon:
+        if shape.polygons:
+            joined = _joined(shape.polygons)
+            points = tuple((_inside(x * scale[0]), _inside(y * scale[1])) for x, y in joined)
+            if signed_area(points):
+                off = max(abs(a - b) for a, b in zip(bounds(joined), shape.box, strict=True))
+                self.output.lose("boxes that differ from their polygon's bounds", off > 1)
+                return points
+            self.output.lose("polygons")
+        left, top, right, bottom = shape.box
+        left, right = whole_span(left * scale[0], right * scale[0], UNIT, least=1)
+        top, bottom = whole_span(top * scale[1], bottom * scale[1], UNIT, least=1)
+        return corners((left, top, right, bottom))
+
+    def _keypoint_fields(self, shape: Shape, scale: Point) -> list[str]:
+        fields: list[str] = []
+        padding = ((0.0, 0.0, 0.0),) * (self.keypoints - len(shape.keypoints))
+        for x, y, visibility in shape.keypoints + padding:
+            x, y = x * scale[0], y * scale[1]
+            if not (-1 < x < UNIT + 1 and -1 < y < UNIT + 1):  # Ultralytics would skip the image
+                self.output.lose("keypoints outside the image", bool(visibility))
+                x = y = visibility = 0
+            values = _decimal(_inside(x)), _decimal(_inside(y)), f"{visibility:g}"
+            fields += values[: self.keypoint_values]
+        return fields
+
+
+def _box_fields(shape: Shape, scale: Point) -> list[str]:
+    left, top, right, bottom = shape.box
+    center_x, width = _center_and_side(left * scale[0], right * scale[0])
+    center_y, height = _center_and_side(top * scale[1], bottom * scale[1])
+    return [_decimal(value) for value in (center_x, center_y, width, height)]
+
+
+def _center_and_side(start: float, end: float) -> tuple[int, int]:
+    """The side gives way, so that the rounded box never passes an edge of the image."""
+    center = min(max(round((start + end) / 2), 1), UNIT - 1)
+    return center, min(max(round(end - start), 1), 2 * center, 2 * (UNIT - center))
+
+
+def _inside(value: float) -> int:
+    return min(max(round(value), 0), UNIT)
+
+
+def _decimal(millionths: float) -> str:
+    return f"{millionths / UNIT:.6f}"
+
+
+def _joined(parts: Sequence[Polygon]) -> Polygon:
+    """One outline for a row: the parts, linked by lines of no width where they are nearest."""
+    if len(parts) == 1:
+        return parts[0]
+    # One winding, or the parts' areas would cancel.
+    outline, *others = (part if signed_area(part) > 0 else part[::-1] for part in parts)
+    for part in others:
+        points = np.array(outline)
+        gap, here, there = math.inf, 0, 0
+        for index, point in enumerate(part):
+            gaps = ((points - point) ** 2).sum(axis=1)
+            if gaps.min() < gap:
+                gap, here, there = gaps.min(), int(gaps.argmin()), index
+        outline = outline[: here + 1] + part[there:] + part[: there + 1] + outline[here:]
+    return outline
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Only double quotes keep every line break and control code.
+        style = None if text.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def _data_yaml(names: Sequence[str], splits: Sequence[str], pose: dict[str, Any]) -> bytes:
+    """With no `path`, trainers start from the folder of this file, wherever it is moved."""
+    folders = {split: stand_in(split, splits) for split in ("train", "val")}
+    folders |= {split: split for split in splits}
+    settings = {split: f"images/{folder}" for split, folder in folders.items()}
+    document = {**settings, "nc": len(names), "names": list(names), **pose}
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+
+
+def _write_darknet_files(names: Sequence[str], splits: Sequence[str], output: Output) -> None:
+    """Darknet reads each path from its working directory, which must be this folder."""
+    output.add_text("obj.names", output.plain_names(names))
+    settings = {
+        "classes": len(names),
+        "train": f"{stand_in('train', splits)}.txt",
+        "valid": f"{stand_in('val', splits)}.txt",
+        "names": "obj.names",
+        "backup": "backup",
+    }
+    output.add_text("obj.data", (f"{key} = {value}" for key, value in settings.items()))
+    output.files["backup/.gitkeep"] = b""  # it does not make the folder for its weights
