@@ -1,0 +1,192 @@
+"""Running chunks on a Dask cluster whose workers see the same files."""
+
+import asyncio
+import os
+import pickle
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+from detcheck.model.errors import CannotRun
+from detcheck.model.version import VERSION
+from detcheck.runtime.outcome import capture, release
+
+_PATIENCE = 5.0  # seconds for a scheduler to answer, and for its first worker to appear
+_RESTART_PATIENCE = 30.0  # seconds for a worker to come back when the last one has died
+_WITNESSES = 4  # entries that stand for a folder's content
+_TIMEOUTS = (TimeoutError, asyncio.TimeoutError)  # one class from Python 3.11
+
+_INSTALL = f"Install detcheck {VERSION} on every worker."
+_MOUNT = "Mount the data at the same path on every worker, or leave out --scheduler."
+
+# A path as the chunks spell it, and the absolute path that it has to mean.
+_Witness = tuple[str, str]
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._witnesses: list[_Witness] = []
+        self._client = _connect(address)
+        try:
+            with self._reporting_loss():
+                self._wait_for_worker(_PATIENCE)
+                self._require_same_version()
+                self.threads: int = max(1, sum(self._client.nthreads().values()))
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._client.close()
+
+    def require_visible(self, paths: Sequence[str]) -> None:
+        self._witnesses += [(seen, os.path.abspath(seen)) for p in paths for seen in _sample(p)]
+        with self._reporting_loss():
+            for worker, unseen in self._ask_workers(_first_unseen, self._witnesses).items():
+                if isinstance(unseen, str):
+                    raise CannotRun(f"The Dask worker at {worker} cannot see {unseen}.", _MOUNT)
+
+    def submit(self, work: Callable[[Any], Any], chunk: Any, retry: bool) -> Any:
+        """Dask itself repeats the tasks of a worker that died."""
+        job = pickle.dumps((work, chunk), pickle.HIGHEST_PROTOCOL)
+        call = pickle.dumps(_Call(capture, _run_guarded, VERSION, self._witnesses, job))
+        with self._reporting_loss():
+            return self._client.submit(pickle.loads, call, pure=False)
+
+    def result(self, task: Any) -> Any:
+        from distributed import KilledWorker
+
+        with self._reporting_loss():
+            try:
+                outcome = self._wait_for(task)
+            except KilledWorker as error:
+                raise CannotRun(
+                    "Dask workers kept dying on one chunk, so the job could not be finished.",
+                    hint="Look in the workers' logs; they may need more memory.",
+                ) from error
+            except (ImportError, AttributeError) as error:
+                raise CannotRun(
+                    f"A Dask worker that joined later cannot load detcheck: {error}.", _INSTALL
+                ) from error
+        return release(outcome)
+
+    def cancel(self, tasks: Sequence[Any]) -> None:
+        for task in tasks:
+            task.release()
+
+    def _wait_for(self, task: Any) -> Any:
+        patience = _PATIENCE
+        while True:
+            with suppress(*_TIMEOUTS):
+                return task.result(timeout=patience)
+            self._wait_for_worker(_RESTART_PATIENCE)
+            patience *= 2  # the time-out also covers fetching, which must be able to finish
+
+    def _wait_for_worker(self, seconds: float) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=seconds)
+        except _TIMEOUTS as error:
+            raise CannotRun(
+                f"The Dask scheduler at {self._address} has no workers.",
+                hint="Start some with `dask worker`, or leave out --scheduler.",
+            ) from error
+
+    def _require_same_version(self) -> None:
+        versions = self._ask_workers(pkgutil.resolve_name, "detcheck.model.version:VERSION")
+        for worker, version in versions.items():
+            if isinstance(version, ImportError):
+                raise CannotRun(f"The Dask worker at {worker} has no detcheck.", _INSTALL)
+            if isinstance(version, str) and version != VERSION:
+                raise CannotRun(f"The Dask worker at {worker} has detcheck {version}.", _INSTALL)
+
+    def _ask_workers(self, question: Callable[[Any], Any], argument: Any) -> dict[str, Any]:
+        """Each worker's answer or exception. One that cannot answer meets the tasks' guard."""
+        return dict(self._client.run(question, argument, on_error="return"))
+
+    @contextmanager
+    def _reporting_loss(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotRun:
+            raise
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise CannotRun(
+                f"The connection to the Dask scheduler at {self._address} was lost.",
+                hint="Restart the cluster and run again.",
+            ) from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise CannotRun(
+            "--scheduler needs Dask, which is not installed.",
+            hint='Install it with: pip install "detcheck[dask]"',
+        ) from error
+    try:
+        return Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError, *_TIMEOUTS) as error:
+        raise CannotRun(
+            f"No Dask scheduler answers at {address}: {error}.",
+            hint="Give the address that `dask scheduler` prints, or leave out --scheduler.",
+        ) from error
+
+
+class _Call:
+    """Unpickles as the result of a call.
+
+    Sent as bytes, it needs no detcheck on the scheduler, is a plain task error on a worker that
+    has none, and keeps Dask from reading the tuples and strings of a chunk as parts of a graph.
+    """
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return self._call
+
+
+def _sample(path: str) -> list[str]:
+    """The path and a few of its entries, since an unmounted share is an empty folder."""
+    try:
+        with os.scandir(path) as entries:
+            lasting = (entry.path for entry in entries if not entry.name.startswith("."))
+            return [path, *islice(filter(_readable, lasting), _WITNESSES)]
+    except OSError:
+        return [path]
+
+
+def _readable(path: str) -> bool:
+    return os.access(path, os.R_OK)
+
+
+def _first_unseen(witnesses: Sequence[_Witness]) -> str | None:
+    for path, meaning in witnesses:
+        if os.path.abspath(path) != meaning or not _readable(path):
+            return meaning
+    return None
+
+
+def _run_guarded(version: str, witnesses: Sequence[_Witness], job: bytes) -> Any:
+    """Workers may join, and mounts may drop, at any time: so every task checks for itself."""
+    if version != VERSION:
+        raise CannotRun(
+            f"A Dask worker has detcheck {VERSION}.", f"Install detcheck {version} on every worker."
+        )
+    _require_seen(witnesses)
+    work, chunk = pickle.loads(job)
+    result = work(chunk)
+    _require_seen(witnesses)
+    return result
+
+
+def _require_seen(witnesses: Sequence[_Witness]) -> None:
+    if unseen := _first_unseen(witnesses):
+        raise CannotRun(f"A Dask worker cannot see {unseen}.", _MOUNT)

@@ -1,0 +1,37 @@
+"""What this machine allows: how many processes, and how they may start."""
+
+import math
+import os
+import sys
+import threading
+
+# Each holds a quota and its period: in one file for cgroup v2, in two for v1.
+_CPU_LIMITS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def usable_cores(cgroup: str = "/sys/fs/cgroup") -> int:
+    """The cores that affinity and a container's CPU limit leave us."""
+    if sys.platform != "linux":
+        import loky
+
+        return int(loky.cpu_count())
+    # loky knows this too, but a run that forks would import it for nothing else.
+    cores = len(os.sched_getaffinity(0))
+    for names in _CPU_LIMITS:
+        try:
+            quota, period = (int(word) for name in names for word in _words(f"{cgroup}/{name}"))
+        except (OSError, ValueError):  # absent, or "max"
+            continue
+        if quota > 0:
+            return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def can_fork() -> bool:
+    """A fork copies the locks that other threads hold, and macOS's own libraries forbid it."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _words(path: str) -> list[bytes]:
+    with open(path, "rb") as file:
+        return file.read().split()

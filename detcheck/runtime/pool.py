@@ -1,0 +1,186 @@
+"""Local worker processes, each on a pipe of its own.
+
+The executors of the standard library and loky share one result pipe, and wait for ever if a
+worker is killed while writing to it. Here that death is the end of one pipe.
+"""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from detcheck.model.errors import CannotRun
+from detcheck.runtime.cores import can_fork
+from detcheck.runtime.outcome import capture, release
+
+_ATTEMPTS = 3
+
+
+@dataclass(eq=False)
+class Task:
+    work: Callable[[Any], Any]
+    chunk: Any
+    attempts_left: int
+    outcome: bytes | None = None
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: BaseProcess
+    pipe: Connection
+    task: Task | None = None
+
+
+class Pool:
+    """Up to `size` processes, started when there is work for them. It uses no thread."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._workers: list[_Worker] = []
+        self._queue: deque[Task] = deque()
+        # Nothing is sent on the lifeline. It closes when this process ends, however it ends.
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
+
+    def submit(self, work: Callable[[Any], Any], chunk: Any, retry: bool) -> Task:
+        task = Task(work, chunk, _ATTEMPTS if retry else 1)
+        self._queue.append(task)
+        return task
+
+    def result(self, task: Task) -> Any:
+        self._collect(timeout=0)
+        self._hand_out()
+        while task.outcome is None:
+            self._collect(timeout=None)
+            self._hand_out()
+        return release(task.outcome)
+
+    def cancel(self, tasks: Sequence[Task]) -> None:
+        """Once this returns, none of `tasks` is running."""
+        self._queue = deque(task for task in self._queue if task not in tasks)
+        self._stop([worker for worker in self._workers if worker.task in tasks])
+
+    def close(self) -> None:
+        self._stop(list(self._workers))
+        self._lifeline.close()
+        self._held_end.close()
+
+    def _hand_out(self) -> None:
+        idle = [worker for worker in self._workers if worker.task is None]
+        while len(idle) < len(self._queue) and len(self._workers) < self.size:
+            idle.append(self._start())
+        for worker in idle[: len(self._queue)]:
+            task = worker.task = self._queue.popleft()
+            message = pickle.dumps((task.work, task.chunk), pickle.HIGHEST_PROTOCOL)
+            with suppress(OSError):  # it has died, which _collect will see
+                worker.pipe.send_bytes(message)
+
+    def _collect(self, timeout: float | None) -> None:
+        busy = [(worker, worker.task) for worker in self._workers if worker.task]
+        ready = wait([worker.pipe for worker, _ in busy], timeout) if busy else []
+        for worker, task in busy:
+            if worker.pipe in ready:
+                try:
+                    task.outcome = worker.pipe.recv_bytes()
+                    worker.task = None
+                except (EOFError, OSError):
+                    self._stop([worker])
+                    self._retry(task, worker.process.exitcode)
+
+    def _retry(self, task: Task, status: int | None) -> None:
+        task.attempts_left -= 1
+        if not task.attempts_left:
+            how = f"signal {-status}" if status and status < 0 else f"exit status {status}"
+            raise CannotRun(
+                f"A worker process died ({how}), so the job could not be finished.",
+                hint="If the machine ran out of memory, run again with a lower --jobs.",
+            )
+        self._queue.appendleft(task)
+
+    def _start(self) -> _Worker:
+        forked = can_fork()
+        context = multiprocessing.get_context("fork") if forked else _loky_context()
+        try:
+            ours, theirs = multiprocessing.Pipe()
+            inherited = [ours, self._held_end] if forked else []
+            process = context.Process(
+                target=_serve, args=(theirs, self._lifeline, inherited), daemon=True
+            )
+            with theirs, _interrupts_held():
+                process.start()
+                self._workers.append(_Worker(process, ours))
+        except OSError as error:
+            raise CannotRun(
+                f"A worker process could not be started: {error.strerror}.",
+                hint="Run again with --jobs 1.",
+            ) from error
+        return self._workers[-1]
+
+    def _stop(self, workers: Sequence[_Worker]) -> None:
+        for worker in workers:
+            if sys.platform == "win32":
+                worker.process.terminate()
+            elif worker.process.pid and worker.process.is_alive():
+                # terminate() can be caught by an inherited handler, and loky has no kill().
+                os.kill(worker.process.pid, signal.SIGKILL)
+        for worker in workers:
+            worker.process.join()
+            worker.pipe.close()
+            self._workers.remove(worker)
+
+
+def _loky_context() -> Any:
+    """Starts fresh interpreters that, unlike "spawn", do not run the user's script again."""
+    from loky.backend import get_context, resource_tracker
+
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker as standard_tracker
+
+        # Starting either tracker unblocks SIGINT, so it must not happen in _interrupts_held.
+        resource_tracker.ensure_running()
+        standard_tracker.ensure_running()
+    return get_context("loky")
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A child inherits the mask, so Ctrl-C cannot make it print a traceback while it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _serve(pipe: Connection, lifeline: Connection, inherited: Sequence[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # collecting would copy every page that is shared with the parent
+    for parents_end in inherited:
+        parents_end.close()
+    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send_bytes(capture(_run, pipe.recv_bytes()))
+
+
+def _run(message: bytes) -> Any:
+    work, chunk = pickle.loads(message)
+    return work(chunk)
+
+
+def _exit_with_parent(lifeline: Connection) -> None:
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(1)
