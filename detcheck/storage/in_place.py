@@ -1,0 +1,177 @@
+"""Replacing label files where they lie, and undoing that."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import PurePath
+
+from detcheck.model import limits
+from detcheck.model.errors import CannotRun
+from detcheck.runtime.files import Unreadable, map_files, read_bytes
+from detcheck.storage.journal import FOLDER, Journal, digest, sync_folder, write_new
+from detcheck.storage.paths import disk_error, stays_inside
+
+# For each path relative to the root: the bytes that it holds, and those that it is to hold.
+Edits = Mapping[str, tuple[bytes, bytes]]
+
+_OFF_LIMITS = {FOLDER, ".git"}
+
+
+def replace_files(root: str, edits: Edits, record: bytes) -> None:
+    """Apply all of `edits` or none. After a kill midway, `undo` restores the originals."""
+    root = os.path.realpath(root)
+    edits = _by_real_name(root, edits)
+    if not edits:
+        return
+    try:
+        journal = Journal(root)
+        with journal.locked():
+            for name, (original, _) in edits.items():
+                _require_unchanged(root, name, original)
+            earlier_run = journal.latest()
+            if earlier_run:
+                with suppress(CannotRun):  # a damaged run does not stand in the way of a new one
+                    _remove_drafts(root, [_real_name(root, name) for name in journal.names()])
+            try:
+                journal.push(edits, record)
+                _swap(root, edits)
+            except BaseException:
+                if journal.latest() > earlier_run:
+                    _roll_back(root, edits, journal)
+                raise
+    except OSError as error:
+        raise disk_error(f"{root} could not be fixed", error, "No label was changed.") from error
+
+
+def undo(root: str) -> list[str]:
+    """Restore the files of the latest run, and return those that needed it."""
+    root = os.path.realpath(root)
+    try:
+        journal = Journal(root)
+        _require_run(root, journal)  # before locking, which would create the journal's folder
+        with journal.locked():
+            _require_run(root, journal)
+            kept = journal.kept()
+            names = [_real_name(root, file.name) for file in kept]
+            edits = {}
+            for name, file in zip(names, kept, strict=True):
+                current = _read(root, name)
+                if current == file.original:
+                    continue
+                if digest(current) != file.fixed_digest:
+                    raise CannotRun(
+                        f"{name} was edited after the fix, so nothing was restored.",
+                        hint="Take that edit back, then run undo again.",
+                    )
+                edits[name] = (current, file.original)
+            _remove_drafts(root, names)
+            _swap(root, edits)
+            journal.pop()
+    except OSError as error:
+        raise disk_error(
+            f"{root} could not be restored", error, "The originals are safe."
+        ) from error
+    return sorted(edits)
+
+
+def _require_run(root: str, journal: Journal) -> None:
+    if not journal.latest():
+        raise CannotRun(
+            f"There is nothing to undo in {root}.",
+            hint="Give undo the folder that `detcheck fix --in-place` changed.",
+        )
+
+
+def _by_real_name(root: str, edits: Edits) -> Edits:
+    real: dict[str, tuple[bytes, bytes]] = {}
+    for name, edit in edits.items():
+        target = _real_name(root, name)
+        if real.setdefault(target, edit) != edit:
+            raise CannotRun(
+                f"{target} is linked under several names that need different fixes.",
+                hint="Use --out to write a copy, in which each has a file of its own.",
+            )
+    return {name: (old, new) for name, (old, new) in real.items() if old != new}
+
+
+def _real_name(root: str, name: str) -> str:
+    """The name, relative to `root`, of the file that `name` leads to."""
+    if stays_inside(name):
+        with suppress(ValueError):  # not below the root
+            real = PurePath(os.path.realpath(os.path.join(root, name))).relative_to(root)
+            if real.parts and _OFF_LIMITS.isdisjoint(part.lower() for part in real.parts):
+                return real.as_posix()
+    raise CannotRun(
+        f"{name} leads outside the data in {root}, so nothing was changed.",
+        hint="Run detcheck on a folder that holds the real file, or use --out to write a copy.",
+    )
+
+
+def _swap(root: str, edits: Edits) -> None:
+    """Draft every file before replacing any, so that a full disk stops us while all is intact."""
+
+    def write_draft(name: str) -> None:
+        path, draft = os.path.join(root, name), _draft(root, name)
+        write_new(draft, edits[name][1])
+        if sys.platform != "win32":
+            status = os.stat(path)
+            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+                with suppress(OSError):  # giving a file away takes privileges
+                    os.chown(draft, owner, group)
+        shutil.copymode(path, draft)
+
+    try:
+        _remove_drafts(root, edits)
+        map_files(write_draft, list(edits))
+        for name, (expected, _) in edits.items():
+            _require_unchanged(root, name, expected)
+            os.replace(_draft(root, name), os.path.join(root, name))
+    except BaseException:
+        _remove_drafts(root, edits)
+        raise
+    for folder in {os.path.dirname(name) for name in edits}:
+        sync_folder(os.path.join(root, folder))
+
+
+def _roll_back(root: str, edits: Edits, journal: Journal) -> None:
+    replaced = {}
+    for name, (original, new) in edits.items():
+        with suppress(CannotRun):  # removed by someone else, so not ours to restore
+            if _read(root, name) == new:
+                replaced[name] = (new, original)
+    try:
+        _swap(root, replaced)
+        journal.pop()
+    except (OSError, CannotRun) as error:
+        raise CannotRun(
+            f"The fix of {root} stopped midway and could not be taken back: {error}",
+            hint="The originals are safe: run `detcheck undo` there.",
+        ) from error
+
+
+def _draft(root: str, name: str) -> str:
+    """Beside its file, as a rename cannot cross disks; named so that a later run can find it."""
+    return os.path.join(root, os.path.dirname(name), f"{FOLDER}-{digest(os.fsencode(name))[:16]}")
+
+
+def _remove_drafts(root: str, names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(OSError):
+            os.unlink(_draft(root, name))
+
+
+def _require_unchanged(root: str, name: str, expected: bytes) -> None:
+    if _read(root, name) != expected:
+        raise CannotRun(
+            f"{name} changed while detcheck was running, so it was not replaced.",
+            hint="Close whatever is writing to it, and run again.",
+        )
+
+
+def _read(root: str, name: str) -> bytes:
+    try:
+        return read_bytes(os.path.join(root, name), limits.SPLIT_LABEL_BYTES)
+    except Unreadable as error:
+        raise CannotRun(f"{name} {error}.", hint="Put the file back, and run again.") from error

@@ -1,0 +1,207 @@
+"""What fixes in place keep under `.detcheck/`, so that they can be undone.
+
+    changes.jsonl              the records of all runs that stand, oldest first
+    runs/000001/journal.json   the schema version, and each file's path, size and digests
+    runs/000001/originals      the files as they were, one after another
+    runs/000001/changes.jsonl  that run's record
+
+The folder may have come with a download, so nothing in it is trusted and no link is followed.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from detcheck.model import limits
+from detcheck.model.errors import CannotRun
+from detcheck.runtime.files import Unreadable, read_bytes
+
+FOLDER = ".detcheck"
+SCHEMA = 1
+
+
+class _File(msgspec.Struct):
+    path: str
+    size: int
+    original_sha256: str
+    fixed_sha256: str
+
+
+class _Index(msgspec.Struct):
+    schema: int
+    earlier_record_bytes: int
+    files: list[_File]
+
+
+@dataclass(frozen=True)
+class Kept:
+    name: str
+    original: bytes
+    fixed_digest: str
+
+
+class Journal:
+    """A stack of runs. Each is pushed and popped by one rename."""
+
+    def __init__(self, root: str) -> None:
+        self._folder = _unlinked(os.path.join(root, FOLDER))
+        self._runs = _unlinked(os.path.join(self._folder, "runs"))
+        self._log = _unlinked(os.path.join(self._folder, "changes.jsonl"))
+        self._scratch = _unlinked(os.path.join(self._runs, "scratch"))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        os.makedirs(self._runs, exist_ok=True)
+        ignore = os.path.join(self._folder, ".gitignore")
+        path = _unlinked(os.path.join(self._runs, "lock"))
+        with suppress(FileNotFoundError):
+            status = os.lstat(path)
+            if status.st_nlink > 1 or not stat.S_ISREG(status.st_mode):
+                os.unlink(path)  # locking truncates, which must not reach another name
+        try:
+            lock = FileLock(path, timeout=0).acquire()
+        except Timeout as error:
+            raise CannotRun(
+                f"Another detcheck is changing {os.path.dirname(self._folder)}.",
+                hint="Wait for it to finish, then run again.",
+            ) from error
+        with lock:
+            if not os.path.lexists(ignore):
+                self._replace(ignore, b"*\n")
+            yield
+
+    def latest(self) -> int:
+        """The number of the latest run, or 0."""
+        names = os.listdir(self._runs) if os.path.isdir(self._runs) else []
+        return max((int(name) for name in names if re.fullmatch("[0-9]{6}", name)), default=0)
+
+    def push(self, edits: Mapping[str, tuple[bytes, bytes]], record: bytes) -> None:
+        earlier = self._read_log()
+        files = [
+            _File(name, len(old), digest(old), digest(new)) for name, (old, new) in edits.items()
+        ]
+        # The standard library's JSON, unlike msgspec's, can hold undecodable file names.
+        index = json.dumps(msgspec.to_builtins(_Index(SCHEMA, len(earlier), files)), indent=1)
+        with self._scratch_folder() as run:
+            write_new(os.path.join(run, "originals"), *(old for old, _ in edits.values()))
+            write_new(os.path.join(run, "changes.jsonl"), record)
+            write_new(os.path.join(run, "journal.json"), index.encode())
+            sync_folder(run)
+            os.rename(run, self._run(self.latest() + 1))
+        for folder in (self._runs, self._folder, os.path.dirname(self._folder)):
+            sync_folder(folder)
+        self._replace(self._log, earlier + record)
+
+    def names(self) -> list[str]:
+        """The files of the latest run."""
+        return [file.path for file in self._index().files]
+
+    def kept(self) -> list[Kept]:
+        """The latest run's originals, each checked against its digest."""
+        originals = self._read(os.path.join(self._run(self.latest()), "originals"))
+        kept, start = [], 0
+        for file in self._index().files:
+            original = originals[start : start + file.size]
+            if digest(original) != file.original_sha256:
+                raise self._damaged(f"the original of {file.path} has been altered")
+            kept.append(Kept(file.path, original, file.fixed_sha256))
+            start += file.size
+        return kept
+
+    def pop(self) -> None:
+        log = self._read_log()
+        earlier = log[: self._index().earlier_record_bytes]
+        if not earlier:
+            with suppress(FileNotFoundError):
+                os.unlink(self._log)
+        elif earlier != log:
+            self._replace(self._log, earlier)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        os.rename(self._run(self.latest()), self._scratch)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _run(self, number: int) -> str:
+        return _unlinked(os.path.join(self._runs, f"{number:06}"))
+
+    def _index(self) -> _Index:
+        data = self._read(os.path.join(self._run(self.latest()), "journal.json"))
+        try:
+            fields = json.loads(data)
+            if isinstance(fields, dict) and fields.get("schema", SCHEMA) != SCHEMA:
+                raise CannotRun(
+                    f"{self._folder} was written by another version of detcheck.",
+                    hint="Undo with that version.",
+                )
+            return msgspec.convert(fields, _Index)
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            raise self._damaged(f"journal.json cannot be read ({error})") from error
+
+    def _read_log(self) -> bytes:
+        return self._read(self._log) if os.path.exists(self._log) else b""
+
+    def _read(self, path: str) -> bytes:
+        try:
+            return read_bytes(_unlinked(path), limits.ARCHIVE_BYTES)
+        except Unreadable as error:
+            raise self._damaged(f"{os.path.basename(path)} {error}") from error
+
+    def _replace(self, path: str, data: bytes) -> None:
+        with self._scratch_folder() as scratch:
+            write_new(os.path.join(scratch, "new"), data)
+            os.replace(os.path.join(scratch, "new"), path)
+
+    @contextmanager
+    def _scratch_folder(self) -> Iterator[str]:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        os.mkdir(self._scratch)
+        try:
+            yield self._scratch
+        finally:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _damaged(self, how: str) -> CannotRun:
+        return CannotRun(
+            f"{self._folder} is damaged: {how}.",
+            hint="Move that folder away; take earlier labels from version control or a backup.",
+        )
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def write_new(path: str, *parts: bytes) -> None:
+    """Create a file, never through a link, and wait until it is on the disk."""
+    with open(path, "xb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: str) -> None:
+    with suppress(OSError):  # Windows and some network disks have no such thing
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _unlinked(path: str) -> str:
+    # realpath() also sees Windows junctions, which islink() does not.
+    if os.path.islink(path) or os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
+        raise CannotRun(
+            f"{path} is a link, and detcheck does not keep its records through one.",
+            hint="Remove the link and run again.",
+        )
+    return path

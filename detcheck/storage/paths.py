@@ -1,0 +1,41 @@
+"""Telling where a path leads, and wording what the disk refuses."""
+
+import errno
+import os
+from pathlib import Path
+
+from detcheck.model.errors import CannotRun
+
+
+def stays_inside(name: str) -> bool:
+    """Whether joining `name` to a folder gives a place below it, links apart."""
+    if os.name == "nt":
+        if ":" in name:  # a drive, or a hidden stream of another file
+            return False
+        name = name.replace("\\", "/")
+    parts = name.split("/")
+    return parts[0] != "" and parts[-1] not in ("", ".") and ".." not in parts and "\0" not in name
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path`, which need not exist, is `folder` or lies below it, by any spelling."""
+    real = Path(os.path.realpath(path))
+    return any(is_same(str(ancestor), folder) for ancestor in (real, *real.parents))
+
+
+def is_same(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False
+
+
+def disk_error(what: str, error: OSError, state: str = "") -> CannotRun:
+    """`what` failed because of `error`; `state` says how that leaves the user's files."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        hint = "Free some space and run again."
+    elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        hint = "Check the permissions and run again."
+    else:
+        hint = "Check the path and the disk, and run again."
+    return CannotRun(f"{what}: {error.strerror or error}. {state}".strip(), hint)

@@ -1,0 +1,137 @@
+"""Making an output folder appear whole or not at all.
+
+A run builds its output in a hidden holder folder, beside a file that it keeps locked. A holder
+whose lock is free belongs to a run that was killed.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from detcheck.model.errors import CannotRun
+from detcheck.storage.paths import disk_error, is_same, is_within
+
+_HOLDER = ".detcheck-partial-"
+_LOCK = ".detcheck-lock"
+_CLAIM = "detcheck-copy-is-incomplete"
+_SECONDS_TO_LOCK = 60
+
+
+def check_destination(out: str, source_root: str) -> None:
+    """Raise CannotRun unless `out` is a new or empty folder, apart from the source."""
+    if is_within(out, source_root) or is_within(source_root, out):
+        raise CannotRun(
+            f"{out} overlaps the dataset {source_root}, so nothing was written.",
+            hint="Give --out a new folder outside the dataset.",
+        )
+    try:
+        _require_empty(os.path.realpath(out), out)
+    except OSError as error:
+        raise disk_error(f"{out} cannot be used as the output folder", error) from error
+
+
+@contextmanager
+def staged(out: str) -> Iterator[str]:
+    """A folder to fill, which becomes `out` if the block succeeds and is removed if not."""
+    from filelock import FileLock
+
+    target = os.path.realpath(out)
+    parent, name = os.path.split(target)
+    # A container's volume can be neither replaced nor renamed into from outside.
+    is_volume = os.path.isdir(target) and (_is_mount(target) or not os.access(parent, os.W_OK))
+    place = target if is_volume else parent
+    try:
+        os.makedirs(place, exist_ok=True)
+        _remove_leftovers(place)
+        _remove_leftovers(target)
+        holder = tempfile.mkdtemp(prefix=_HOLDER, dir=place)
+        try:
+            with FileLock(os.path.join(holder, _LOCK)):
+                folder = os.path.join(holder, name)
+                os.mkdir(folder)
+                yield folder
+                _require_empty(target, out)
+                # Replacing the working directory would strand the user's shell in the old one.
+                if is_volume or is_same(target, os.curdir):
+                    _move_entries(folder, target, out)
+                else:
+                    _rename(folder, target)
+        finally:
+            shutil.rmtree(holder, ignore_errors=True)
+    except OSError as error:
+        raise disk_error(f"{out} could not be written", error, "No copy was left.") from error
+
+
+def _require_empty(target: str, out: str, but: str = _HOLDER) -> None:
+    if not os.path.lexists(target):
+        return
+    if not os.path.isdir(target):
+        problem = "is not a folder"
+    elif any(not name.startswith((_HOLDER, but)) for name in os.listdir(target)):
+        problem = "is not empty"
+    else:
+        return
+    raise CannotRun(f"{out} {problem}, so nothing was written.", hint="Give --out a new folder.")
+
+
+def _is_mount(folder: str) -> bool:
+    if os.path.ismount(folder):
+        return True
+    # ismount() misses a bind mount from the same disk, which Linux lists here.
+    with suppress(OSError), open("/proc/self/mounts", "rb") as mounts:
+        spelling = os.fsencode(folder).replace(b" ", rb"\040")
+        return any(line.split(b" ")[1] == spelling for line in mounts)
+    return False
+
+
+def _rename(folder: str, target: str) -> None:
+    if os.path.isdir(target):
+        shutil.copymode(target, folder)
+        os.rmdir(target)  # Windows does not rename onto a folder, even an empty one
+    os.rename(folder, target)
+
+
+def _move_entries(folder: str, target: str, out: str) -> None:
+    """Fill a folder that has to stay. The claim keeps other runs out, and tells of a kill."""
+    claim = os.path.join(target, _CLAIM)
+    names = os.listdir(folder)
+    moved = []
+    os.mkdir(claim)
+    try:
+        _require_empty(target, out, but=_CLAIM)
+        for name in names:
+            os.rename(os.path.join(folder, name), os.path.join(target, name))
+            moved.append(name)
+    except BaseException:
+        for name in moved:
+            os.rename(os.path.join(target, name), os.path.join(folder, name))
+        os.rmdir(claim)
+        raise
+    os.rmdir(claim)
+
+
+def _remove_leftovers(place: str) -> None:
+    with suppress(OSError), os.scandir(place) as entries:
+        for entry in entries:
+            if entry.name.startswith(_HOLDER) and _is_abandoned(entry.path):
+                shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def _is_abandoned(holder: str) -> bool:
+    from filelock import FileLock
+
+    lock = os.path.join(holder, _LOCK)
+    try:
+        if os.path.islink(holder) or os.path.islink(lock):
+            return False
+        # A run fills its holder after locking it, so a fresh, empty one may be about to be locked.
+        is_fresh = time.time() - os.path.getmtime(holder) < _SECONDS_TO_LOCK
+        if is_fresh and set(os.listdir(holder)) <= {_LOCK}:
+            return False
+        with FileLock(lock, timeout=0):
+            return True
+    except OSError:  # filelock's Timeout is one
+        return False

@@ -1,0 +1,26 @@
+"""Building and comparing folders."""
+
+import errno
+import os
+
+import pytest
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or FIFOs")
+
+
+def write_tree(root, files):
+    root.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+    return root
+
+
+def read_tree(root):
+    """Every file's bytes, apart from the journal's."""
+    files = {p.relative_to(root).as_posix(): p for p in root.rglob("*") if p.is_file()}
+    return {name: p.read_bytes() for name, p in files.items() if not name.startswith(".detcheck/")}
+
+
+def disk_full(*arguments, **options):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
