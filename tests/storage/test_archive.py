@@ -58,7 +58,7 @@ def test_names(make_zip, names, expected):
 def test_names_without_the_utf8_flag(make_zip):
     assert list(content(make_zip("QQQ.txt", patch=(b"QQQ", "图".encode())))) == ["图.txt"]
     with pytest.raises(CannotRun, match="not UTF-8"):
-        content(make_zip("QQ.txt", patch=(b"QQ.txt", "猫.txt".encode("big5"))))
+        content(make_zip("QQ.txt", patch=(b"QQ.txt", "éa.txt".encode("cp437"))))
 
 
 def test_a_link_entry_is_a_plain_file(make_zip):

@@ -221,3 +221,12 @@ def test_undo_restores_after_a_kill_at_any_step(tmp_path, action):
             undo(str(root))
         assert read_tree(root) == OLD
     assert seen_half_done
+
+
+def test_a_planted_hard_link_is_not_written_through(root, tmp_path):
+    write_tree(tmp_path, {"precious": b"kept"})
+    (root / ".detcheck/runs").mkdir(parents=True)
+    for name in ("runs/lock", "changes.jsonl"):
+        os.link(tmp_path / "precious", root / ".detcheck" / name)
+    fix(root)
+    assert (tmp_path / "precious").read_bytes() == b"kept"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from detcheck.model.errors import CannotRun
+from detcheck.runtime.workers import Workers
 from detcheck.storage.copy import check_destination, staged
 from tests.storage.disk import disk_full, posix_only, read_tree, write_tree
 
@@ -108,3 +109,13 @@ def test_leftovers_go_once_their_run_is_killed(tmp_path):
     with staged(str(tmp_path / "out")):
         pass
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["other", "out"]
+
+
+def test_a_run_stays_live_after_its_workers_end(tmp_path):
+    with staged(str(tmp_path / "out")) as folder:
+        write_tree(Path(folder), {"a": b"1"})
+        with Workers(jobs=2) as workers:
+            list(workers.map(abs, [1, 2], title="", seconds=60))
+        with staged(str(tmp_path / "other")):
+            pass
+    assert read_tree(tmp_path) == {"out/a": b"1"}
