@@ -56,6 +56,11 @@ def turned(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(TURNS[orientation]) if orientation in TURNS else image
 
 
+def unturned(image: Image.Image, orientation: int) -> Image.Image:
+    """Displayed pixels as they are stored."""
+    return turned(image, {6: 8, 8: 6}.get(orientation, orientation))
+
+
 def eight_bit(image: Image.Image) -> Image.Image:
     """Deep grey scaled to 8 bits, where Pillow's `convert` would clip it."""
     if not image.mode.startswith(("I", "F")):

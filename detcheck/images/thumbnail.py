@@ -1,0 +1,90 @@
+"""Small previews for the HTML report."""
+
+import io
+import math
+import os
+import stat
+
+from PIL import Image, ImageFile
+
+from detcheck.images import pillow
+from detcheck.images.probe import describe
+from detcheck.images.source import BLOCK_BYTES, DECODED_PIXELS, ENCODED_BYTES, Picture, Source
+from detcheck.model.image_facts import ImageState
+from detcheck.model.shapes import Box
+from detcheck.runtime.files import READ_FLAGS
+
+_QUALITY = 80
+
+
+def thumbnail(path: str, longest: int, upright: bool, crop: Box | None = None) -> bytes | None:
+    """A JPEG of the image, or of the part of `crop` that lies in it, never enlarged.
+
+    `crop` is in pixels of the displayed image if `upright`, else of the stored one. None if there
+    is nothing to show, or showing it would take too much memory.
+    """
+    try:
+        with open(path, "rb", opener=lambda name, _: os.open(name, READ_FLAGS)) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            source = Source(os.read(file.fileno(), BLOCK_BYTES), b"", status.st_size, file.fileno())
+            return _preview(source, longest, upright, crop)
+    except Exception:  # Pillow's plugins raise all kinds on bad data
+        return None
+
+
+def _preview(source: Source, longest: int, upright: bool, crop: Box | None) -> bytes | None:
+    picture = describe(source)
+    if picture.state not in (ImageState.SOUND, ImageState.TRUNCATED):
+        return None
+    if picture.format != "JPEG" and source.size > ENCODED_BYTES:
+        return None
+    orientation = picture.orientation if upright else 1
+    left, top, right, bottom = _stored_box(crop, picture, orientation)
+    if not (left < right and top < bottom):
+        return None
+    shrink = max(1.0, (right - left) / longest, (bottom - top) / longest)
+    size = max(1, round((right - left) / shrink)), max(1, round((bottom - top) / shrink))
+    with pillow.opened(source.stream(), tolerant=True) as image:
+        scale = _draft(image, shrink)
+        held = picture.pixels if image.info.get("progressive") else image.width * image.height
+        if held > DECODED_PIXELS:
+            return None
+        image.load()
+        # Pillow turns a TIFF as it loads it.
+        stored = pillow.unturned(image, picture.orientation if picture.format == "TIFF" else 1)
+        box = (left / scale, top / scale, right / scale, bottom / scale)
+        small = _plain(stored).resize(size, Image.Resampling.BILINEAR, box, reducing_gap=3)
+    small.info.clear()
+    encoded = io.BytesIO()
+    pillow.turned(small, orientation).save(encoded, "JPEG", quality=_QUALITY)
+    return encoded.getvalue()
+
+
+def _stored_box(crop: Box | None, picture: Picture, orientation: int) -> Box:
+    width, height = picture.width, picture.height
+    if crop is None:
+        return 0, 0, width, height
+    left, top, right, bottom = crop
+    if orientation >= 5:
+        left, top, right, bottom = top, left, bottom, right
+    if orientation in (2, 3, 7, 8):
+        left, right = width - right, width - left
+    if orientation in (3, 4, 6, 7):
+        top, bottom = height - bottom, height - top
+    return max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+
+
+def _draft(image: ImageFile.ImageFile, shrink: float) -> float:
+    """Have a JPEG decoded smaller, by up to `shrink` or as memory demands; returns the factor."""
+    width, height = image.size
+    needed = 2 ** math.ceil(math.log2(width * height / DECODED_PIXELS) / 2)
+    factor = int(max(shrink, needed))
+    drafted = image.draft(None, (max(1, width // factor), max(1, height // factor)))
+    return width / drafted[1][2] if drafted else 1
+
+
+def _plain(image: Image.Image) -> Image.Image:
+    image = pillow.eight_bit(image)
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
