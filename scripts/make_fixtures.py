@@ -127,7 +127,8 @@ def coco() -> Files:
     width, height = SMALL_SIZE
     scenes = _scenes(SMALL_SIZE, train=4, val=2)
     for split, members in groupby(scenes, lambda scene: scene.split):
-        images, annotations = [], []
+        images = []
+        annotations: list[dict[str, object]] = []
         for scene in members:
             image_id, name = scenes.index(scene) + 1, f"{scene.stem}.jpg"
             yield f"{split}/{name}", scene.picture

@@ -1,0 +1,29 @@
+"""The datasets. Unless it says otherwise, each has 20,000 images, 140,000 boxes and 200 faults."""
+
+from scenes import Recipe
+
+YOLO = Recipe("yolo", "yolo")
+VOC = Recipe("voc", "voc")
+COCO = Recipe("coco", "coco")
+ICDAR = Recipe("icdar", "icdar")
+PADDLE = Recipe("paddle", "paddle")
+
+COCO_LARGE = Recipe("coco-large", "coco", images=70_000, labels_only=True, polygons=True)
+YOLO_EDITED = Recipe("yolo-edited", "yolo")
+YOLO_DIRTY = Recipe("yolo-dirty", "yolo", faults=1_400)
+
+YOLO_10 = Recipe("yolo-10", "yolo", images=10, faults=3)
+YOLO_2K = Recipe("yolo-2k", "yolo", images=2_000, faults=20)
+LABELS_20K = Recipe("labels-20k", "yolo", labels_only=True)
+LABELS_200K = Recipe("labels-200k", "yolo", images=200_000, faults=2_000, labels_only=True)
+LABELS_1M = Recipe(
+    "labels-1m", "yolo", images=1_000_000, boxes_per_image=10, faults=2_000, labels_only=True
+)
+
+# Two images, so that train and val each have one.
+CROWD_10K, CROWD_100K = (
+    Recipe(name, "yolo", images=2, boxes_per_image=boxes, faults=30, image_size=(8000, 6000))
+    for name, boxes in (("crowd-10k", 10_000), ("crowd-100k", 100_000))
+)
+FINDINGS_5K = Recipe("findings-5k", "yolo", faults=5_000)
+FINDINGS_50K = Recipe("findings-50k", "yolo", faults=50_000)
