@@ -12,6 +12,7 @@ from PIL.ExifTags import Base as Tag
 
 from detcheck.images import orientation, pillow, png
 from detcheck.images.source import Picture, Source
+from detcheck.model.image_facts import ImageState
 from detcheck.runtime.files import Unreadable
 
 _LEAST_LOSS: dict[str, dict[str, Any]] = {
@@ -76,9 +77,11 @@ class Pixels:
         return Pixels(image, self.orientation, metadata)
 
 
-def decode(data: bytes, picture: Picture, *, tolerant: bool = False) -> Pixels:
+def decode(data: bytes, picture: Picture, target: str) -> Pixels:
+    """The pixels of a sound or truncated image, to be written in the format `target`."""
+    tolerant = picture.state is ImageState.TRUNCATED
     with pillow.opened(io.BytesIO(data), tolerant=tolerant) as image:
-        if picture.format == "JPEG" and isinstance(image, JpegImagePlugin.JpegImageFile):
+        if target == "JPEG" and isinstance(image, JpegImagePlugin.JpegImageFile):
             return _decode_jpeg(image, picture)
         image.load()
         # Pillow turns a TIFF as it loads it.
@@ -97,8 +100,6 @@ def encode(pixels: Pixels, name: str) -> bytes:
     modes = _MODES.get(name)
     if modes and pixels.image.mode not in modes:
         pixels = pixels.converted(_nearest_mode(pixels.image, modes))
-    elif name == "TIFF" and pixels.image.mode == "YCbCr":
-        pixels = pixels.converted("RGB")
     options = {**pixels.metadata, **_LEAST_LOSS[name], **_orientation_options(pixels, name)}
     if name == "JPEG" and pixels.tables:
         options |= {"quality": -1, "qtables": pixels.tables, "subsampling": pixels.subsampling}

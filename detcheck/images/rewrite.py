@@ -83,8 +83,7 @@ def _reencoded(
     if picture.pixels > _REWRITTEN_PIXELS:
         raise Unreadable(f"is too large to re-encode ({picture.width} x {picture.height})")
     try:
-        pixels = encoding.decode(data, picture, tolerant=picture.state is ImageState.TRUNCATED)
-        return encoding.encode(change(pixels), name)
+        return encoding.encode(change(encoding.decode(data, picture, name)), name)
     except Unreadable:
         raise
     except Exception as error:  # Pillow's plugins raise all kinds on bad data
