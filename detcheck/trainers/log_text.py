@@ -1,0 +1,94 @@
+"""A training log as blocks of searchable text, whatever a terminal or a log service did to it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, groupby
+from typing import BinaryIO
+
+BLOCK_BYTES = 1 << 20
+_OVERLAP_BYTES = 1 << 14  # holds a message and the traceback before it
+_SHOWN_CHARACTERS = 300
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_TIME = rb"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
+_RANK = rb"\[(?:rank|default)\d+\]:"
+_CONTAINER = rb"[\w.-]{1,40}[-_]\d+ +\|"
+_MARGIN = re.compile(rb"\n(?:(?:%b|%b|%b) ?)+" % (_TIME, _RANK, _CONTAINER))
+# Notebooks and rich print the numbered source lines around the one that failed.
+_SOURCE_CONTEXT = re.compile(rb"\n(?:\xe2\x94\x82)? {2,}\d+ [^\r\n]*")
+_IGNORED = bytes([*range(33), *range(127, 256)])
+_NOT_LETTERS = bytes(
+    byte for byte in range(256) if not (bytes([byte]).isalpha() or byte in b"\r\n")
+)
+
+
+def squeeze(text: bytes) -> bytes:
+    """Only the visible ASCII, in lower case: the same however the text was wrapped or framed."""
+    return text.translate(None, _IGNORED).lower()
+
+
+def sketch(text: bytes) -> bytes:
+    """Only the letters, less rows that repeat the one before, as progress lines do."""
+    rows = text.translate(None, _NOT_LETTERS).split()
+    return b"".join(row for row, _ in groupby(rows)).lower()
+
+
+class Block:
+    """A stretch of the log without colour codes and margins."""
+
+    def __init__(self, raw: bytes, first_line: int) -> None:
+        # Without its NULs, the ASCII of a UTF-16 log from PowerShell reads like any other.
+        text = _COLOUR.sub(b"", b"\n" + raw.replace(b"\0", b""))
+        self.text = _SOURCE_CONTEXT.sub(b"\n", _MARGIN.sub(b"\n", text))
+        self.sketch = sketch(self.text)
+        self._first_line = first_line
+
+    @cached_property
+    def squeezed(self) -> bytes:
+        return squeeze(self.text)
+
+    @cached_property
+    def lowered(self) -> bytes:
+        return self.text.lower()
+
+    def line_number(self, offset: int) -> int:
+        """Of an offset in `text`, which starts with a line break of its own."""
+        return self._first_line + self.text.count(b"\n", 1, offset + 1)
+
+    def rows(self, start: int, end: int) -> tuple[int, int]:
+        """The span in `text` of the rows that hold a span of `squeezed`."""
+        starts, squeezed_ends = self._row_offsets
+        first, last = bisect_right(squeezed_ends, start), bisect_right(squeezed_ends, end - 1)
+        return starts[first], starts[last + 1]
+
+    def row_around(self, offset: int) -> tuple[int, int]:
+        """The span of the row that holds an offset in `text`."""
+        starts, _ = self._row_offsets
+        row = bisect_right(starts, offset) - 1
+        return starts[row], starts[row + 1]
+
+    def shown(self, start: int, end: int) -> str:
+        """A span of `text` as one line of readable length."""
+        line = " ".join(self.text[start:end].decode(errors="replace").split())
+        half = _SHOWN_CHARACTERS // 2
+        return line if len(line) <= _SHOWN_CHARACTERS else f"{line[:half]} ... {line[-half:]}"
+
+    @cached_property
+    def _row_offsets(self) -> tuple[list[int], list[int]]:
+        # A progress bar draws many rows on one line, each after a carriage return.
+        rows = self.text.splitlines(keepends=True)
+        visible = (len(row.translate(None, _IGNORED)) for row in rows)
+        return [0, *accumulate(map(len, rows))], list(accumulate(visible))
+
+
+def read_blocks(log: BinaryIO) -> Iterator[Block]:
+    """Blocks that overlap, so that any message is whole in one of them."""
+    carried, line = b"", 1
+    while fresh := log.read(BLOCK_BYTES):
+        raw = carried + fresh + log.readline(_OVERLAP_BYTES)
+        yield Block(raw, line)
+        cut = max(len(raw) - 2 * _OVERLAP_BYTES, 0)
+        cut = raw.find(b"\n", cut, cut + _OVERLAP_BYTES) + 1 or cut
+        carried, line = raw[cut:], line + raw.count(b"\n", 0, cut)

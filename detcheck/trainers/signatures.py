@@ -1,0 +1,46 @@
+"""The errors that trainers print, read from `errors/`: one file for each trainer."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import msgspec
+
+ANY_TRAINER = "any"
+
+
+class Signature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One message, how to know it in a log, and what it says of the data."""
+
+    texts: tuple[str, ...]  # any of these; case and spaces are ignored, `...` is any text
+    verdict: Literal["data", "maybe-data", "not-data"]
+    cause: str
+    otherwise: str = ""  # the likely cause when no record is at fault
+    rules: tuple[str, ...] = ()  # those whose findings can cause it
+    about: tuple[str, ...] = ()  # a finding counts only if its message has one of these words
+    also_check: tuple[str, ...] = ()  # rules that are often blamed for it, wrongly
+    # An error ends the run. A symptom may follow from another message. After a warning, it goes on.
+    stage: Literal["error", "symptom", "warning"] = "error"
+    leads_to: tuple[str, ...] = ()  # the symptoms that this warning explains
+    fallback: bool = False  # says less than any other warning
+    near: tuple[str, ...] = ()  # one of these must come shortly before
+    unless: tuple[str, ...] = ()  # none of these may be on its line
+    patterns: tuple[str, ...] = ()  # regular expressions over lower-case text, in place of `texts`
+    shown: str = ""  # the message in the manual, where `texts` has just a part of it
+    also_from: tuple[str, ...] = ()  # other trainers that print it
+    general: bool = False  # any trainer may print it, though it is best known from this one
+    id: str = ""
+    trainer: str = ANY_TRAINER
+
+
+@cache
+def signatures() -> Mapping[str, Signature]:
+    """Every known message, by id."""
+    known = {}
+    for file in sorted(files(__package__).joinpath("errors").iterdir(), key=str):
+        trainer = file.name.removesuffix(".toml")
+        entries = msgspec.toml.decode(file.read_bytes(), type=dict[str, Signature])
+        for name, entry in entries.items():
+            known[name] = msgspec.structs.replace(entry, id=name, trainer=trainer)
+    return known

@@ -1,0 +1,135 @@
+import io
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detcheck.trainers.log_search import search_log
+from detcheck.trainers.log_text import BLOCK_BYTES
+from detcheck.trainers.root_cause import root_causes
+from detcheck.trainers.signatures import signatures
+
+_SAMPLES = Path(__file__).with_name("logs.txt").read_text(encoding="utf-8")
+_PARSED = re.findall(r"^=== (\S+)\n(.*?)^--- near miss\n(.*?)(?=^===|\Z)", _SAMPLES, re.M | re.S)
+LOGS = {name: log for name, log, _ in _PARSED}
+NEAR_MISSES = {name: miss for name, _, miss in _PARSED}
+
+PROGRESS = "\rEpoch 3/50:  12%|██▍       | 30/250 [00:14<01:43,  2.12it/s, loss=1.93]" * 3 + "\n"
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'
+CHAIN = "\nDuring handling of the above exception, another exception occurred:\n\n"
+UNKNOWN = TRACEBACK + "AttributeError: module 'numpy' has no attribute 'int'\n"
+
+
+def causes(log):
+    data = log if isinstance(log, bytes) else log.encode()
+    return root_causes(search_log(io.BytesIO(data), {}))
+
+
+def ids(log):
+    return [sighting.signature.id for sighting in causes(log)]
+
+
+def each_line(change):
+    return lambda log: "".join(change(line) + "\n" for line in log.splitlines())
+
+
+def wrapped(log):
+    return each_line(lambda line: "\n".join(re.findall(".{1,61}", line)))(log)
+
+
+MANGLINGS = {
+    "plain": lambda log: log,
+    "colour": each_line(lambda line: re.sub(r"(\w+)", "\x1b[1;31m\\1\x1b[0m", line)),
+    "crlf": lambda log: log.replace("\n", "\r\n"),
+    "after-progress": lambda log: PROGRESS + PROGRESS.rstrip("\n") + log,
+    "powershell": lambda log: log.encode("utf-16"),
+    "wrapped-with-timestamps": lambda log: each_line("2025-06-11T10:02:14.118Z {}".format)(
+        wrapped(log)
+    ),
+    "wrapped-with-ranks": lambda log: each_line("trainer-1  | [rank0]: {}".format)(wrapped(log)),
+    "framed": each_line(lambda line: "\n".join(f"│ {row} │" for row in textwrap.wrap(line, 70))),
+}
+
+
+def test_every_signature_has_a_log():
+    assert set(LOGS) == set(signatures())
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_message_is_recognised_however_it_was_pasted(name):
+    found = {how: ids(mangle(LOGS[name])) for how, mangle in MANGLINGS.items()}
+    assert found == {how: [name] for how in MANGLINGS}
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_near_miss_is_not(name):
+    assert name not in search_log(io.BytesIO(NEAR_MISSES[name].encode()), {}).sightings
+
+
+NAN_LINES = {
+    "caffe": ("solver.cpp:243] Iteration 40, loss = -nan", True),
+    "darknet": (" 212: -nan, -nan avg loss, 0.001000 rate, 3.1 seconds", True),
+    "ultralytics": ("      3/100      2.41G        nan        nan        nan     41    640", True),
+    "ultralytics-one-column": ("      3/100      2.41G      1.204        nan      1.1", True),
+    "dictionary": ("{'loss': nan, 'learning_rate': 1e-05}", True),
+    "tensor": ("{'loss_box_reg': tensor(nan, device='cuda:0')}", True),
+    "yolox": ("iter: 10/52, total_loss: inf, iou_loss: 4.1", True),
+    "tf2": ("{'Loss/total_loss': nan,", True),
+    "darknet-empty-scale": ("Region 94 Avg IOU: -nan, Class: -nan, count: 0", False),
+    "word": ("loss: nano model, loss information follows", False),
+    "best-so-far": ("epoch 1 loss: 2.31 best_loss: inf", False),
+    "metric": ("loss: 1.2  mAP: nan", False),
+}
+
+
+@pytest.mark.parametrize(("line", "is_nan"), NAN_LINES.values(), ids=list(NAN_LINES))
+def test_a_loss_that_turns_nan(line, is_nan):
+    assert ids(line + "\n") == (["nan-loss"] if is_nan else [])
+
+
+SKIP, MEMORY, FLAT = (
+    LOGS[name] for name in ("ultralytics-negative", "out-of-memory", "torchvision-degenerate")
+)
+ROOTS = {
+    "error-over-warning": (SKIP + MEMORY, ["out-of-memory"]),
+    "error-over-its-symptom": (FLAT + LOGS["cuda-assert"], ["torchvision-degenerate"]),
+    "last-of-two-runs": (MEMORY + PROGRESS + FLAT, ["torchvision-degenerate"]),
+    "first-of-a-chain": (TRACEBACK + MEMORY + CHAIN + TRACEBACK + FLAT, ["out-of-memory"]),
+    "warning-behind-a-symptom": (SKIP + LOGS["ultralytics-no-images"], ["ultralytics-negative"]),
+    "unrelated-warning": (LOGS["ultralytics-duplicates"] + LOGS["nan-loss"], ["nan-loss"]),
+    "every-warning": (
+        SKIP + LOGS["ultralytics-columns"],
+        ["ultralytics-negative", "ultralytics-columns"],
+    ),
+    "warning-before-an-unknown-crash": (SKIP + UNKNOWN, []),
+    "launcher-fails-after-the-crash": (TRACEBACK + FLAT + UNKNOWN, ["torchvision-degenerate"]),
+    "empty": ("", []),
+}
+
+
+@pytest.mark.parametrize(("log", "expected"), ROOTS.values(), ids=list(ROOTS))
+def test_the_root_is_preferred(log, expected):
+    assert ids(log) == expected
+
+
+@pytest.mark.parametrize("before_the_edge", [0, 1, 30, 70, 120])
+def test_a_message_across_two_blocks_keeps_its_line(before_the_edge):
+    filler = (b"x" * 99 + b"\n") * (BLOCK_BYTES // 100 + 1)
+    filler = filler[: BLOCK_BYTES - before_the_edge - 1] + b"\n"
+    (found,) = causes(filler + LOGS["yolox-category-unknown"].encode() + filler)
+    assert (found.text, found.line) == ("ValueError: 7 is not in list", filler.count(b"\n") + 2)
+
+
+def test_a_progress_bar_that_never_ends_its_line():
+    bar = PROGRESS.rstrip("\n") * (2 * BLOCK_BYTES // len(PROGRESS))
+    (found,) = causes(f"start\n{bar}\r{MEMORY}")
+    assert (found.text, found.line) == (MEMORY.strip(), 2)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=50)
+@given(st.binary(), st.binary())
+def test_any_bytes_may_surround_a_message(before, after):
+    assert ids(before + b"\n" + FLAT.encode() + after) == ["torchvision-degenerate"]
