@@ -1,6 +1,6 @@
 """What a check reports and what a repair records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -44,8 +44,8 @@ class Change:
     reason: str
     line: int | None = None
     image: str | None = None
-    class_name: str | None = None
     boxes: int = 0  # how many boxes it changed or took out
+    classes: dict[str, int] = field(default_factory=dict)  # of those boxes
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}

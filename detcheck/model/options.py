@@ -54,4 +54,4 @@ class RepairOptions:
     drop_classes: tuple[str, ...] = ()
     min_size: float = 0.0
     max_loss: float = 0.1
-    in_place: bool = False
+    in_place: bool = False  # just label files may change, and no image leaves the dataset

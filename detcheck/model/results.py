@@ -1,12 +1,17 @@
 """What `check`, `fix`, `export` and `diagnose` return."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, astuple, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
-from detcheck.model.findings import Change, FailOn, Finding
+from detcheck.model.findings import Change, FailOn, Finding, Severity
 from detcheck.model.notebook import html_table
+from detcheck.model.paths import resolve
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 SCHEMA = 1
 
@@ -55,6 +60,9 @@ class Report:
     losses: list[TrainerLoss] = field(default_factory=list)
     baselined: int = 0  # known findings that a baseline hid
     fail_on: FailOn = "error"
+    shared_images: int = 0  # times that a dataset counts an image that an earlier one has
+    config: str | None = None  # the configuration file that was applied
+    html: str | None = None  # the illustrated report, if it was asked for
 
     @property
     def ok(self) -> bool:
@@ -71,7 +79,7 @@ class Report:
         counts = Counter(finding.severity for finding in self.findings)
         return {
             "formats": sorted({dataset.format for dataset in self.datasets}),
-            "images": sum(dataset.images for dataset in self.datasets),
+            "images": sum(dataset.images for dataset in self.datasets) - self.shared_images,
             "boxes": sum(dataset.boxes for dataset in self.datasets),
             "errors": counts["error"],
             "warnings": counts["warning"],
@@ -98,6 +106,38 @@ FINDING_COLUMNS = ("severity", "rule", "file", "line", "message", "fix")
 
 
 @dataclass(frozen=True)
+class BoxFinding:
+    index: int  # of the box in the array
+    rule: str
+    severity: Severity
+    message: str
+
+
+@dataclass(repr=False, eq=False)
+class BoxReport:
+    """The findings of `check_boxes`."""
+
+    findings: list[BoxFinding]
+    valid: "NDArray[Any]"  # (n,) true for each box that has no error
+
+    @property
+    def ok(self) -> bool:
+        """Whether no box has an error."""
+        return bool(self.valid.all())
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """The findings as plain dictionaries, ready for `pandas.DataFrame`."""
+        return list(map(asdict, self.findings))
+
+    def __repr__(self) -> str:
+        return f"<BoxReport: {len(self.valid)} boxes, {len(self.findings)} findings>"
+
+    def _repr_html_(self) -> str:
+        return html_table(repr(self)[1:-1], self.records, ("index", "severity", "rule", "message"))
+
+
+@dataclass(frozen=True)
 class BoxCount:
     """Where the source's boxes went. `source` is the sum of the others."""
 
@@ -117,7 +157,35 @@ class FixResult:
     boxes: BoxCount
     mode: Literal["copy", "dry-run", "in-place"]
     out: str | None = None
+    inner: str = ""  # the folder in `out` that the remaining findings' paths start from
+    notes: list[str] = field(default_factory=list)  # what else the user should know
     diff: bytes = b""  # of a dry run, as `git apply` takes it
+
+    @classmethod
+    def joined(cls, results: Sequence["FixResult"]) -> "FixResult":
+        """Of several paths, with findings' paths made to start from the working folder."""
+        for result in results:
+            base = result.source.base.replace(os.sep, "/")
+            items: list[Any] = [*result.source.findings, *result.changes, *result.remaining]
+            for item in items:
+                item.file = item.file and resolve(base, item.file)
+                item.image = item.image and resolve(base, item.image)
+        sources = [result.source for result in results]
+        source = replace(
+            sources[0],
+            paths=[path for one in sources for path in one.paths],
+            base=".",
+            datasets=[dataset for one in sources for dataset in one.datasets],
+            findings=[finding for one in sources for finding in one.findings],
+        )
+        return cls(
+            source,
+            [change for result in results for change in result.changes],
+            [finding for result in results for finding in result.remaining],
+            BoxCount(*map(sum, zip(*(astuple(result.boxes) for result in results), strict=True))),
+            results[0].mode,
+            diff=b"".join(result.diff for result in results),
+        )
 
     @property
     def ok(self) -> bool:
@@ -135,6 +203,7 @@ class FixResult:
             "changes": self.records,
             "remaining": [finding.as_dict() for finding in self.remaining],
             "box_count": asdict(self.boxes),
+            "notes": self.notes,
         }
 
     def __repr__(self) -> str:

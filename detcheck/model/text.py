@@ -8,11 +8,17 @@ from collections.abc import Iterable
 
 # Control codes, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Spell out whatever could move a cursor, start a line or fail to encode."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def valid_json(dumped: str) -> str:
+    """Spell out the undecodable bytes of file names as text, which every JSON reader takes."""
+    return _SURROGATE.sub(lambda match: "\\" + ascii(match[0])[1:-1], dumped)
 
 
 def quoted(text: str, limit: int = 60) -> str:

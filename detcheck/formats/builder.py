@@ -1,0 +1,142 @@
+"""Collecting what a reader finds into tables."""
+
+import re
+from collections.abc import Sequence
+from math import nan
+
+import numpy as np
+
+from detcheck.formats.polygons import measure
+from detcheck.model import limits
+from detcheck.model.tables import Boxes, BoxFlag, Entries, EntryFlag, Labels, Note
+from detcheck.runtime.files import Unreadable, map_files, read_bytes
+
+BOM = "\ufeff"
+NO_BOX = (nan, nan, nan, nan)
+
+# float() alone would read "1_0" as 10, and digits of other scripts.
+NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?))"
+is_number = re.compile(NUMBER, re.ASCII).fullmatch
+DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
+
+
+def read_each(paths: Sequence[str]) -> list[bytes | Unreadable]:
+    """The bytes of each per-image label file, or why there are none."""
+
+    def read(path: str) -> bytes | Unreadable:
+        try:
+            return read_bytes(path, limits.IMAGE_LABEL_BYTES)
+        except Unreadable as error:
+            return error
+
+    return map_files(read, paths)
+
+
+def split_lines(text: str) -> list[str]:
+    # Not splitlines(): it also breaks at form feeds, which shifts line numbers.
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+class Builder:
+    """Call `start_file`, then `add_entry` for each image, each followed by its boxes."""
+
+    def __init__(self, text: bool = False) -> None:
+        self._text = text
+        self._file = -1
+        self._file_entry = self._file_box = 0
+        self._entries: list[tuple[int, int, str, float, float, int, int]] = []
+        self._lines: list[int] = []
+        self._words: list[str] = []
+        self._numbers: list[float] = []
+        self._flags: list[int] = []
+        self._polygon_boxes: list[int] = []
+        self._polygon_sizes: list[int] = []
+        self._polygon_numbers: list[float] = []
+        self._notes: list[Note] = []
+
+    def start_file(self) -> None:
+        self._file += 1
+        self._file_entry, self._file_box = len(self._entries), len(self._lines)
+
+    def add_entry(
+        self, name: str = "", size: tuple[float, float] = (nan, nan), line: int = 0, flags: int = 0
+    ) -> None:
+        self._entries.append((self._file, line, name, *size, flags, len(self._lines)))
+
+    def add_unreadable(self, cause: object, line: int = 0, flags: int = 0) -> None:
+        """The whole of the current file."""
+        self.add_entry(flags=EntryFlag.UNREADABLE | flags)
+        self.note("label-unreadable", str(cause), line, about_entry=True)
+
+    def add_boxes(
+        self,
+        lines: Sequence[int],
+        words: Sequence[str],
+        corners: Sequence[float],
+        flags: Sequence[int],
+    ) -> None:
+        self._lines += lines
+        self._words += words
+        self._numbers += corners
+        self._flags += flags
+
+    def add_box(self, line: int, word: str, corners: Sequence[float], flags: int = 0) -> None:
+        self.add_boxes((line,), (word,), corners, (flags,))
+
+    def add_polygon(self, line: int, word: str, numbers: Sequence[float], flags: int = 0) -> None:
+        self.add_polygons((line,), word, numbers, (len(numbers),), flags)
+
+    def add_polygons(
+        self,
+        lines: Sequence[int],
+        word: str,
+        numbers: Sequence[float],
+        sizes: Sequence[int],
+        flags: int = 0,
+    ) -> None:
+        count = len(lines)
+        self._polygon_boxes += range(len(self._lines), len(self._lines) + count)
+        self._polygon_sizes += sizes
+        self._polygon_numbers += numbers
+        self.add_boxes(lines, (word,) * count, NO_BOX * count, (flags,) * count)
+
+    def add_malformed(self, line: int, message: str, word: str = "") -> None:
+        box = len(self._lines) - self._file_box
+        self.add_box(line, word, NO_BOX, BoxFlag.MALFORMED)
+        self._notes.append(Note("record-malformed", self._file, message, line, box=box))
+
+    def note(
+        self, rule: str, message: str, line: int = 0, about_entry: bool = False, need: str = ""
+    ) -> None:
+        entry = len(self._entries) - 1 - self._file_entry if about_entry else -1
+        self._notes.append(Note(rule, self._file, message, line, entry, need=need))
+
+    def finish(self) -> Labels:
+        columns = list(zip(*self._entries, strict=True)) or [()] * 7
+        file, line, name, width, height, flags, first_box = columns
+        entries = Entries(
+            np.array(file, np.int32),
+            np.array(line, np.int32),
+            np.array(name, object),
+            np.array([width, height], np.float64).T.copy(),
+            np.array(flags, np.uint8),
+        )
+        words = {word: index for index, word in enumerate(dict.fromkeys(self._words))}
+        counts = np.diff(np.array([*first_box, len(self._lines)]))
+        boxes = Boxes(
+            np.repeat(np.arange(len(entries), dtype=np.int32), counts),
+            np.array(self._lines, np.int32),
+            _floats(self._numbers).reshape(-1, 4),
+            np.fromiter(map(words.__getitem__, self._words), np.int32, len(self._words)),
+            np.array(self._flags, np.uint32),
+        )
+        if self._polygon_boxes:
+            rows = np.array(self._polygon_boxes)
+            sizes = np.array(self._polygon_sizes)
+            boxes.xyxy[rows], faults = measure(_floats(self._polygon_numbers), sizes, self._text)
+            boxes.flags[rows] |= faults
+        return Labels(entries, boxes, list(words), notes=self._notes)
+
+
+def _floats(numbers: list[float]) -> "np.typing.NDArray[np.float64]":
+    return np.fromiter(numbers, np.float64, len(numbers))

@@ -1,0 +1,122 @@
+"""Where the records of a COCO file are, found without building them."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+
+from detcheck.formats.document import BOM_BYTES, Span
+from detcheck.runtime.files import Unreadable, decode
+
+_BYTE = re.compile(r"\(byte (\d+)\)")
+_ITEM_START = re.compile(rb"[^\s,]")
+_SURROGATE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
+_decode_any = msgspec.json.Decoder().decode
+_decode_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+class _Top(msgspec.Struct):
+    images: list[Raw] | None = None
+    annotations: list[Raw] | None = None
+    categories: list[Raw] | None = None
+    info: Raw = Raw()
+    licenses: Raw = Raw()
+
+
+_decode_top = msgspec.json.Decoder(_Top).decode
+
+
+class NotCoco(Unreadable):
+    """Valid JSON of another shape."""
+
+
+class Outline:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.marked = data.startswith(BOM_BYTES)
+        try:
+            self._strict, self.top = self._decode(data)
+        except msgspec.ValidationError as error:
+            raise NotCoco(f"is JSON, but not laid out as COCO: {error}") from error
+        except RecursionError as error:
+            raise Unreadable("is nested too deeply to be a COCO file") from error
+        except ValueError as error:
+            raise Unreadable(_describe(data, error)) from error
+
+    def span(self, item: Raw) -> Span:
+        start = _address(item) - _address(self._strict)
+        return start, start + len(item)
+
+    def value(self, item: Raw) -> Any:
+        return loads(self.data[slice(*self.span(item))]) if len(item) else None
+
+    def stretch(self, items: Sequence[Raw]) -> Span:
+        return (self.span(items[0])[0], self.span(items[-1])[1]) if items else (0, 0)
+
+    def spans(self, items: Sequence[Raw]) -> list[Span]:
+        starts = item_starts(self._strict, items, self.stretch(items)[0])
+        return [(start, start + len(item)) for start, item in zip(starts, items, strict=True)]
+
+    def _decode(self, data: bytes) -> tuple[bytes, _Top]:
+        start = len(BOM_BYTES) * self.marked
+        try:
+            return data, _decode_top(memoryview(data)[start:])
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            strict = _strict(data)
+            return strict, _decode_top(memoryview(strict)[start:])
+
+
+def loads(data: bytes) -> Any:
+    """As Python's own reader does it, which takes NaN; msgspec does the usual case faster."""
+    try:
+        return _decode_any(data)
+    except msgspec.DecodeError:
+        return json.loads(data.decode())
+
+
+def split_items(array: bytes) -> list[Span]:
+    strict = _strict(array)
+    items = _decode_items(strict)
+    starts = item_starts(strict, items, 1)
+    return [(start, start + len(item)) for start, item in zip(starts, items, strict=True)]
+
+
+def item_starts(data: bytes, items: Sequence[Raw], position: int) -> list[int]:
+    starts = []
+    for item in items:
+        found = _ITEM_START.search(data, position)
+        assert found
+        starts.append(found.start())
+        position = starts[-1] + len(item)
+    return starts
+
+
+def lines_at(data: bytes, starts: Sequence[int], first_line: int) -> "np.typing.NDArray[np.int32]":
+    breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
+    return (first_line + np.searchsorted(breaks, starts)).astype(np.int32)
+
+
+def _strict(data: bytes) -> bytes:
+    """Stand-ins of equal length for what Python's reader takes and strict JSON does not."""
+    data = data.replace(b"NaN", b"1.0").replace(b"Infinity", b"1.000000")
+    return _SURROGATE.sub(b"0", data)
+
+
+def _address(buffer: Any) -> int:
+    """A Raw is a view into the decoded bytes, but does not tell its offset."""
+    return int(np.frombuffer(buffer, np.uint8).ctypes.data)
+
+
+def _describe(data: bytes, error: ValueError) -> str:
+    decode(data)
+    if not data.strip():
+        return "is empty"
+    byte = _BYTE.search(str(error))
+    line = data.count(b"\n", 0, int(byte[1]) if byte else len(data)) + 1
+    return f"is not valid JSON at line {line}: {error}"

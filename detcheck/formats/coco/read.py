@@ -1,0 +1,211 @@
+"""Reading a COCO file into tables."""
+
+from collections.abc import Iterable
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Raw
+
+from detcheck.formats.base import Spread
+from detcheck.formats.builder import Builder
+from detcheck.formats.coco.annotations import Run, id_key, id_word, read_run
+from detcheck.formats.coco.outline import NotCoco, Outline, lines_at, loads
+from detcheck.formats.jsontext import to_number
+from detcheck.model import limits
+from detcheck.model.errors import CannotRun
+from detcheck.model.tables import Annotations, Boxes, Category, EntryFlag, Labels, Note, Rows
+from detcheck.model.text import quoted
+from detcheck.runtime.files import Unreadable, read_bytes
+
+_RUN_BYTES = 1 << 20
+_BYTES_A_SECOND = 60e6
+
+
+class _Stretch(NamedTuple):
+    """Some annotations, which a worker reads from the file itself."""
+
+    path: str
+    start: int
+    end: int
+
+
+def read_file(path: str, spread: Spread) -> Labels:
+    try:
+        return _read(path, spread)
+    except UnicodeDecodeError as error:
+        return _unreadable(
+            f"is not UTF-8 text (byte 0x{error.object[error.start]:02x}); save it so"
+        )
+    except RecursionError:
+        return _unreadable("is nested too deeply to be a COCO file")
+    except (Unreadable, ValueError) as error:
+        return _unreadable(error, foreign=isinstance(error, NotCoco))
+
+
+def _unreadable(cause: object, foreign: bool = False) -> Labels:
+    builder = Builder()
+    builder.start_file()
+    builder.add_unreadable(cause, flags=EntryFlag.FOREIGN * foreign)
+    return builder.finish()
+
+
+def _read(path: str, spread: Spread) -> Labels:
+    outline = Outline(read_bytes(path, limits.SPLIT_LABEL_BYTES))
+    labels, image_ids = _read_images(outline)
+    stretches, gaps = _stretches(outline, path)
+    seconds = len(outline.data) / _BYTES_A_SECOND
+    del outline  # the file's bytes are most of our memory
+    runs = list(spread(_read_stretch, stretches, title="annotations", seconds=seconds))
+    count = sum(len(run.boxes) for run in runs)
+    if count and sum(run.other_task for run in runs) == count:
+        raise NotCoco("holds captions or panoptic segments, not boxes")
+    if runs:
+        _add_runs(labels, runs, gaps, image_ids)
+    syntax = [note for note in labels.notes if note.rule == "label-syntax"]
+    labels.notes = [note for note in labels.notes if note.rule != "label-syntax"] + syntax[:1]
+    return labels
+
+
+def _read_images(outline: Outline) -> tuple[Labels, Rows]:
+    """Everything but the annotations, and the id of each image."""
+    top = outline.top
+    if top.images is None:
+        first = outline.value(top.annotations[0]) if top.annotations else None
+        if isinstance(first, dict) and "bbox" in first:
+            raise Unreadable("has annotations but no `images` list")
+        raise NotCoco("is JSON, but has no `images` list")
+    builder = Builder()
+    builder.start_file()
+    if outline.marked:
+        builder.note("label-syntax", "starts with a byte order mark, which json.load refuses", 1)
+    if not len(top.info):
+        builder.note("field-missing", "the file has no `info`", need="coco-info")
+    images, lines = _records(outline, top.images)
+    if images and not any(isinstance(image, dict) and "id" in image for image in images):
+        raise NotCoco("is JSON, but its `images` have no ids")
+    ids = [_add_image(builder, image, line) for image, line in zip(images, lines, strict=True)]
+    keys = np.array(ids, np.int64)
+    builder.add_entry(flags=EntryFlag.NO_IMAGE)  # takes the annotations that name no image
+    categories = list(_categories(builder, *_records(outline, top.categories or [])))
+    labels = builder.finish()
+    labels.categories = categories
+    _mark_shared_ids(labels, images, keys)
+    return labels, keys
+
+
+def _records(outline: Outline, items: list[Raw]) -> tuple[list[Any], list[int]]:
+    start, end = outline.stretch(items)
+    text = outline.data[start:end]
+    first_line = outline.data.count(b"\n", 0, start) + 1
+    lines = [first_line] * len(items)
+    if b"\n" in text:
+        starts = [span[0] - start for span in outline.spans(items)]
+        lines = lines_at(text, starts, first_line).tolist()
+    return loads(b"[" + text + b"]"), lines
+
+
+def _add_image(builder: Builder, image: object, line: int) -> int:
+    fields: dict[str, Any] = image if isinstance(image, dict) else {}
+    key: Any = fields.get("id")
+    name: Any = fields.get("file_name")
+    width: Any = fields.get("width")
+    height: Any = fields.get("height")
+    whole = type(key) is type(width) is type(height) is int
+    if whole and isinstance(name, str) and name and abs(key) + abs(width) + abs(height) < 2**62:
+        builder.add_entry(name, (width, height), line)
+        return int(key)
+    if name is None and isinstance(url := fields.get("coco_url"), str):  # as LVIS names them
+        name = "/".join(url.split("/")[-2:])
+    if key is None or not isinstance(name, str) or not name:
+        builder.add_entry(
+            name if isinstance(name, str) else "", line=line, flags=EntryFlag.MALFORMED
+        )
+        builder.note("record-malformed", "an image needs an `id` and a `file_name`", line, True)
+        return id_key(key)
+    sides = [to_number(side) for side in (width, height)]
+    builder.add_entry(name, (nan if sides[0] is None else sides[0], sides[1] or nan), line)
+    for field in ("id", "width", "height"):
+        if isinstance(fields.get(field), str) and to_number(fields[field]) is not None:
+            message = f"the image's `{field}` is the string {quoted(fields[field])}"
+            builder.note("value-type", message, line, about_entry=True)
+            break
+    return id_key(key)
+
+
+def _categories(builder: Builder, records: list[Any], lines: list[int]) -> Iterable[Category]:
+    seen: dict[str, str] = {}
+    for record, line in zip(records, lines, strict=True):
+        if not isinstance(record, dict) or record.get("id") is None:
+            builder.note("record-malformed", "a category needs an `id`", line)
+            continue
+        word = id_word(record["id"])
+        name = word if record.get("name") is None else str(record["name"])
+        if isinstance(record["id"], str) and to_number(record["id"]) is not None:
+            builder.note("value-type", f"the id of category {quoted(name)} is a string", line)
+        if word in seen:
+            message = f"category id {word} is both {quoted(seen[word])} and {quoted(name)}"
+            builder.note("id-duplicate", message, line)
+        seen[word] = name
+        yield Category(0, word, name, str(record.get("supercategory") or ""), line)
+
+
+def _mark_shared_ids(labels: Labels, images: list[Any], keys: Rows) -> None:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    entries = labels.entries
+    for entry in np.flatnonzero(first[group] != np.arange(len(keys))).tolist():
+        earlier = int(first[group[entry]])
+        if entries.flags[entry] & EntryFlag.MALFORMED:
+            continue
+        names = f"{quoted(entries.name[earlier])} and {quoted(entries.name[entry])}"
+        message = f"image id {id_word(images[entry]['id'])} is given to {names}"
+        labels.notes.append(Note("id-duplicate", 0, message, int(entries.line[entry]), entry))
+        if entries.name[entry] == entries.name[earlier]:
+            entries.flags[entry] |= EntryFlag.MALFORMED  # a repeat, with nothing in doubt
+        else:
+            entries.flags[[earlier, entry]] |= EntryFlag.SHARED_ID
+
+
+def _stretches(outline: Outline, path: str) -> tuple[list[_Stretch], list[int]]:
+    """Runs of about equal size, and how many lines pass before each since the end of the last."""
+    items = outline.top.annotations or []
+    start, end = outline.stretch(items)
+    step = max(1, len(items) * _RUN_BYTES // max(1, end - start))
+    stretches, gaps, previous = [], [], 0
+    for index in range(0, len(items), step):
+        start, end = outline.stretch(items[index : index + step])
+        stretches.append(_Stretch(path, start, end))
+        gaps.append(outline.data.count(b"\n", previous, start))
+        previous = end
+    return stretches, gaps
+
+
+def _read_stretch(stretch: _Stretch) -> Run:
+    try:
+        with open(stretch.path, "rb") as file:
+            file.seek(stretch.start)
+            text = file.read(stretch.end - stretch.start)
+    except OSError as error:
+        raise CannotRun(f"{stretch.path} changed while it was read.", "Run again.") from error
+    return read_run(text)
+
+
+def _add_runs(labels: Labels, runs: list[Run], gaps: list[int], image_ids: Rows) -> None:
+    words: dict[str, int] = {}
+    line, box = 1, 0
+    for run, gap in zip(runs, gaps, strict=True):
+        line += gap
+        run.boxes.line += line
+        renumbered = np.array([words.setdefault(word, len(words)) for word in run.words], np.int32)
+        run.boxes.label = renumbered[run.boxes.label]
+        labels.notes += [n._replace(line=n.line + line, box=n.box + box) for n in run.notes]
+        line, box = line + run.newlines, box + len(run.boxes)
+    labels.boxes, labels.words = Boxes.join([run.boxes for run in runs]), list(words)
+    labels.annotations = Annotations.join([run.annotations for run in runs])
+    labels.boxes.entry[:] = len(image_ids)
+    if len(image_ids):
+        named = np.concatenate([run.image_ids for run in runs])
+        known, first = np.unique(image_ids, return_index=True)
+        nearest = np.searchsorted(known, named).clip(max=len(known) - 1)
+        found = known[nearest] == named
+        labels.boxes.entry[found] = first[nearest[found]]

@@ -1,0 +1,115 @@
+"""A label file open for editing. What is not edited keeps its bytes."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from detcheck.model.dataset import Place
+from detcheck.model.shapes import Shape
+
+Span = tuple[int, int]
+
+BOM_BYTES = b"\xef\xbb\xbf"
+_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+
+
+class Document(ABC):
+    """Boxes and entries keep their numbers until the file is dumped, whatever is dropped.
+
+    Edits that a format has no use for are never asked of it, as no rule reports their fault.
+    """
+
+    @abstractmethod
+    def shape(self, place: Place) -> Shape:
+        """A box that is not malformed, in the file's units."""
+
+    @abstractmethod
+    def record_text(self, place: Place) -> str: ...
+
+    @abstractmethod
+    def update(self, place: Place, shape: Shape) -> None:
+        """Write the parts of `shape` that differ from the record."""
+
+    @abstractmethod
+    def drop(self, place: Place) -> None: ...
+
+    @abstractmethod
+    def tidy(self) -> None:
+        """Mend what label-syntax reports."""
+
+    @abstractmethod
+    def dump(self) -> bytes: ...
+
+    def scale_parts(self, place: Place, scale: tuple[float, float]) -> None:  # noqa: B027
+        """Resize the boxes nested inside a record, in formats that have them."""
+
+    def complete(self, place: Place, rule: str) -> None:
+        """Mend a fault in how a record is written: a field's absence, type or order."""
+        raise NotImplementedError
+
+    def complete_entry(self, entry: int, rule: str, image: str) -> None:
+        """The same for an image's own fields, or with -1 for those of the whole file."""
+        raise NotImplementedError
+
+    def entry_text(self, entry: int) -> str:
+        """What the file says of an image, apart from its boxes where those stand elsewhere."""
+        raise NotImplementedError
+
+    def drop_entry(self, entry: int) -> None:
+        raise NotImplementedError
+
+    def set_name(self, entry: int, name: str) -> None:
+        raise NotImplementedError
+
+    def set_size(self, entry: int, width: int, height: int) -> None:
+        raise NotImplementedError
+
+    def rename_class(self, word: str, name: str) -> None:
+        """In the file's own class list."""
+        raise NotImplementedError
+
+    def entry_extras(self, entry: int) -> dict[str, Any]:
+        return {}
+
+    def class_extras(self) -> dict[str, dict[str, Any]]:
+        return {}
+
+    def file_extras(self) -> dict[str, Any]:
+        return {}
+
+
+class Lines:
+    """Text as lines that keep their own endings."""
+
+    def __init__(self, data: bytes) -> None:
+        self.marked = data.startswith(BOM_BYTES)
+        text = data.removeprefix(BOM_BYTES).decode(errors="surrogateescape")
+        found = _LINE.findall(text)
+        self.texts: list[str | None] = [content for content, _ in found]  # None once dropped
+        self.endings: list[str] = [ending for _, ending in found]
+        self.newline = self.endings[0] or "\n"
+
+    def dump(self) -> bytes:
+        pairs = zip(self.texts, self.endings, strict=True)
+        text = "".join(content + ending for content, ending in pairs if content is not None)
+        return BOM_BYTES * self.marked + text.encode(errors="surrogateescape")
+
+
+def splice(text: str, edits: Mapping[Span, str]) -> str:
+    """Replace spans that do not overlap."""
+    pieces, position = [], 0
+    for (start, end), replacement in sorted(edits.items()):
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def plain_number(value: float, digits: int = 6) -> int | float:
+    """Without a decimal point if whole, and without the noise of arithmetic."""
+    value = round(value, digits)
+    return int(value) if float(value).is_integer() and abs(value) < 1e15 else value
+
+
+def same_number(one: float, other: float) -> bool:
+    return one == other or abs(one - other) < 1e-12 or (one != one and other != other)

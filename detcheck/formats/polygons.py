@@ -1,0 +1,84 @@
+"""Measuring polygons while they are read, so that their points need not be kept."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detcheck.model.tables import BoxFlag, Floats, Mask, Rows, counting_up
+
+_FLATNESS = 1e-9  # of the area of the bounds; below it, only rounding is left
+
+
+@np.errstate(all="ignore")
+def measure(numbers: Floats, sizes: Rows, text: bool) -> tuple[Floats, NDArray[np.uint32]]:
+    """The bounds and BoxFlags of polygons whose x, y, x, y... follow one another in `numbers`.
+
+    Text polygons must also run clockwise and not cross themselves.
+    """
+    flags = np.full(len(sizes), BoxFlag.POLYGON, np.uint32)
+    odd = sizes % 2 == 1
+    if odd.any():
+        numbers = np.delete(numbers, np.cumsum(sizes)[odd] - 1)
+    counts = sizes // 2
+    starts = np.cumsum(counts) - counts
+    xs, ys = numbers[0::2], numbers[1::2]
+
+    bounds = np.full((len(sizes), 4), np.nan)
+    some = counts > 0
+    if some.any():
+        extremes = [f.reduceat(v, starts[some]) for f in (np.minimum, np.maximum) for v in (xs, ys)]
+        bounds[some] = np.stack(extremes, axis=1)
+    finite = np.isfinite(bounds).all(axis=1)
+
+    flags[odd] |= BoxFlag.ODD_NUMBERS
+    flags[~odd & (counts < 3)] |= BoxFlag.TOO_FEW_POINTS
+    flags[some & ~finite] |= BoxFlag.BAD_MASK
+    flags[sizes == 8] |= BoxFlag.QUADRILATERAL
+
+    rows = np.flatnonzero(~odd & (counts >= 3) & finite)
+    extent = (bounds[rows, 2] - bounds[rows, 0]) * (bounds[rows, 3] - bounds[rows, 1])
+    flat = _flat(xs, ys, starts[rows], counts[rows], extent * _FLATNESS)
+    flags[rows[flat]] |= BoxFlag.FLAT_POLYGON
+    if text:
+        rows = rows[~flat]
+        quads, longer = rows[counts[rows] == 4], rows[counts[rows] > 4]
+        corners = starts[quads, None] + np.arange(4)
+        flags[quads] |= _quadrilateral_flags(xs[corners], ys[corners])
+        flags[longer[_crossed(xs, ys, starts[longer], counts[longer])]] |= BoxFlag.CROSSED
+    return bounds, flags
+
+
+def _flat(xs: Floats, ys: Floats, starts: Rows, counts: Rows, tolerance: Floats) -> Mask:
+    """Whether all points lie on one line. Signed area would not do: a bow tie's is 0 too."""
+
+    def triangle(a: Rows, b: Rows, c: Rows) -> Floats:
+        area: Floats = (xs[b] - xs[a]) * (ys[c] - ys[a]) - (ys[b] - ys[a]) * (xs[c] - xs[a])
+        return np.abs(area)
+
+    # One triangle with area clears nearly every polygon.
+    flat: Mask = triangle(starts, starts + counts // 3, starts + 2 * counts // 3) <= tolerance
+    for row in np.flatnonzero(flat):
+        points = np.arange(starts[row], starts[row] + counts[row])
+        first = points[:1]
+        farthest = points[[np.argmax(abs(xs[points] - xs[first]) + abs(ys[points] - ys[first]))]]
+        flat[row] = triangle(first, farthest, points).max() <= tolerance[row]
+    return flat & np.isfinite(tolerance)
+
+
+def _quadrilateral_flags(xs: Floats, ys: Floats) -> NDArray[np.uint32]:
+    dx, dy = np.roll(xs, -1, axis=1) - xs, np.roll(ys, -1, axis=1) - ys
+    turns = dx * np.roll(dy, -1, axis=1) - dy * np.roll(dx, -1, axis=1)
+    crossed = ((turns > 0).sum(axis=1) == 2) & ((turns < 0).sum(axis=1) == 2)
+    area = (xs * dy - ys * dx).sum(axis=1)  # positive when clockwise, as y points down
+    choices = [BoxFlag.CROSSED, BoxFlag.FLAT_POLYGON, BoxFlag.COUNTER_CLOCKWISE]
+    return np.select([crossed, area == 0, area < 0], choices).astype(np.uint32)
+
+
+def _crossed(xs: Floats, ys: Floats, starts: Rows, counts: Rows) -> Mask:
+    if not len(starts):
+        return np.zeros(0, bool)
+    import shapely
+
+    points = np.repeat(starts, counts) + counting_up(counts)
+    owners = np.repeat(np.arange(len(starts)), counts)
+    rings = shapely.linearrings(np.stack([xs[points], ys[points]], axis=1), indices=owners)
+    return ~np.asarray(shapely.is_simple(rings))

@@ -1,0 +1,183 @@
+"""Editing a VOC file."""
+
+import codecs
+from typing import Any
+
+from lxml import etree
+
+from detcheck.formats.document import Document, Span, plain_number, same_number, splice
+from detcheck.formats.voc.fields import CORNER_TAGS, OPTIONAL_TAGS, parse
+from detcheck.formats.voc.markup import Element, as_markup, locate, set_children
+from detcheck.formats.voc.read import to_number
+from detcheck.model import paths
+from detcheck.model.dataset import Place
+from detcheck.model.shapes import Shape
+
+_DEFAULTS = dict(zip(OPTIONAL_TAGS, ("Unspecified", "0", "0"), strict=True))
+_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+# Objects are edited apart from the rest of the file, where this holds their places.
+_SLOT = "\0"
+
+
+class VocDocument(Document):
+    def __init__(self, data: bytes) -> None:
+        self._root = parse(data)
+        self._encoding = _UTF_16.get(data[:2]) or self._root.getroottree().docinfo.encoding or ""
+        text = data.decode(self._encoding)
+        objects = locate(text).all("object")
+        self._frame = splice(text, {(o.lead, o.end): _SLOT for o in objects})
+        self._objects = [text[o.lead : o.end] for o in objects]
+        # One text per box. An object with several is split when any of them is edited.
+        self._records: list[str] = []
+        self._records_of: list[range] = []
+        for whole, element in zip(self._objects, objects, strict=True):
+            start = len(self._records)
+            self._records += _one_per_box(whole) if len(element.all("bndbox")) > 1 else [whole]
+            self._records_of.append(range(start, len(self._records)))
+        self._edited: set[int] = set()
+
+    def shape(self, place: Place) -> Shape:
+        parser = etree.XMLParser(resolve_entities=False, recover=True, remove_comments=True)
+        element = etree.fromstring(self._records[place.record].strip(), parser)
+        left, top, right, bottom = (
+            to_number(element.findtext(f"bndbox/{tag}") or "") or 0.0 for tag in CORNER_TAGS
+        )
+        difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+        return Shape(
+            (left, top, right, bottom),
+            element.findtext("name") or "",
+            difficult=difficult,
+            extras=_extras(element, ("name", "bndbox", "difficult")),
+        )
+
+    def record_text(self, place: Place) -> str:
+        return self._records[place.record].strip()
+
+    def update(self, place: Place, shape: Shape) -> None:
+        old, text = self.shape(place), self._records[place.record]
+        element = locate(text)
+        changed = {
+            tag: str(plain_number(new, 3))
+            for tag, was, new in zip(CORNER_TAGS, old.box, shape.box, strict=True)
+            if not same_number(was, new)
+        }
+        edits = set_children(text, element.all("bndbox")[0], changed)
+        if shape.label != old.label:
+            edits |= set_children(text, element, {"name": as_markup(shape.label)})
+        self._edit(place.record, splice(text, edits))
+
+    def scale_parts(self, place: Place, scale: tuple[float, float]) -> None:
+        text = self._records[place.record]
+        edits: dict[Span, str] = {}
+        for box in (box for part in locate(text).all("part") for box in part.all("bndbox")):
+            scaled = {
+                tag: str(max(1, round(value * scale[tag[0] == "y"])))
+                for tag, value in _corners(text, box).items()
+                if abs(value) < 1e15
+            }
+            edits |= set_children(text, box, scaled)
+        self._edit(place.record, splice(text, edits))
+
+    def drop(self, place: Place) -> None:
+        self._edit(place.record, "")
+
+    def tidy(self) -> None:
+        for records in self._records_of:
+            for record in records:
+                text = self._records[record]
+                box = locate(text).first("bndbox") if text else None
+                if box and "," in text[box.start : box.end]:
+                    numbers = {t: str(plain_number(v)) for t, v in _corners(text, box).items()}
+                    self._edit(record, splice(text, set_children(text, box, numbers)))
+                elif len(records) > 1:
+                    self._edit(record, text)
+
+    def complete(self, place: Place, rule: str) -> None:
+        text = self._records[place.record]
+        element = locate(text)
+        box = element.all("bndbox")[0]
+        if rule == "xml-order":
+            name = element.all("name")[0]
+            edits = {(name.lead, name.end): "", (box.lead, box.lead): text[name.lead : name.end]}
+        elif rule == "value-type":
+            whole = {t: str(round(v)) for t, v in _corners(text, box).items() if abs(v) < 1e15}
+            edits = set_children(text, box, whole)
+        else:
+            absent = {tag: value for tag, value in _DEFAULTS.items() if not element.first(tag)}
+            edits = set_children(text, element, absent)
+        self._edit(place.record, splice(text, edits))
+
+    def complete_entry(self, entry: int, rule: str, image: str) -> None:
+        root = locate(self._frame)
+        values = {"folder": paths.name_of(paths.parent(image)), "filename": paths.name_of(image)}
+        self._set({tag: as_markup(value) for tag, value in values.items() if not root.first(tag)})
+
+    def entry_text(self, entry: int) -> str:
+        return self._frame.replace(_SLOT, "").strip()
+
+    def set_name(self, entry: int, name: str) -> None:
+        self._set({"filename": as_markup(name)})
+
+    def set_size(self, entry: int, width: int, height: int) -> None:
+        size = locate(self._frame).first("size")
+        if size is None:
+            self._set({"size": f"<width>{width}</width><height>{height}</height><depth>3</depth>"})
+        else:
+            values = {"width": str(width), "height": str(height)}
+            self._frame = splice(self._frame, set_children(self._frame, size, values))
+
+    def entry_extras(self, entry: int) -> dict[str, Any]:
+        return _extras(self._root, ("object", "size", "filename", "folder", "path"))
+
+    def dump(self) -> bytes:
+        objects = [
+            "".join(self._records[r] for r in records) if self._edited & set(records) else whole
+            for whole, records in zip(self._objects, self._records_of, strict=True)
+        ]
+        pieces = zip(self._frame.split(_SLOT), [*objects, ""], strict=True)
+        text = "".join(before + written for before, written in pieces)
+        return text.encode(self._encoding, errors="xmlcharrefreplace")
+
+    def _edit(self, record: int, text: str) -> None:
+        self._records[record] = text
+        self._edited.add(record)
+
+    def _set(self, values: dict[str, str]) -> None:
+        root = locate(self._frame)
+        if not root.children and _SLOT in self._frame:
+            added = "".join(f"<{tag}>{value}</{tag}>" for tag, value in values.items())
+            self._frame = splice(self._frame, {(root.inner_start, root.inner_start): added})
+        else:
+            self._frame = splice(self._frame, set_children(self._frame, root, values))
+
+
+def _one_per_box(text: str) -> list[str]:
+    element = locate(text)
+    boxes, names = element.all("bndbox"), element.all("name")
+    paired = [boxes, names] if len(names) == len(boxes) else [boxes]
+    return [
+        splice(text, {(e.lead, e.end): "" for row in paired for e in row if e is not row[index]})
+        for index in range(len(boxes))
+    ]
+
+
+def _corners(text: str, box: Element) -> dict[str, float]:
+    children = filter(None, map(box.first, CORNER_TAGS))
+    numbers = {
+        child.tag: to_number(text[child.inner_start : child.inner_end]) for child in children
+    }
+    return {tag: number for tag, number in numbers.items() if number is not None}
+
+
+def _extras(element: "etree._Element", known: tuple[str, ...]) -> dict[str, Any]:
+    """Other children: the text of a plain one, a list of dictionaries for those with children."""
+    extras: dict[str, Any] = {}
+    for child in element.iterchildren(etree.Element):
+        tag = str(child.tag)
+        if tag in known:
+            continue
+        if len(child) and isinstance(extras.setdefault(tag, []), list):
+            extras[tag].append(_extras(child, ()))
+        else:
+            extras.setdefault(tag, (child.text or "").strip())
+    return extras

@@ -1,0 +1,177 @@
+"""Taking the text of the fields that matter out of a VOC file."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple
+
+from detcheck.model.tables import BoxFlag, EntryFlag
+
+if TYPE_CHECKING:
+    from lxml import etree
+
+CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
+OPTIONAL_TAGS = ("pose", "truncated", "difficult")
+
+
+class Fields(NamedTuple):
+    head: Sequence[str]  # filename, width, height; "" where absent
+    size_line: int
+    entry_flags: int
+    names: Sequence[str]  # of each box
+    corners: Sequence[str]  # four to a box
+    lines: Sequence[int]
+    flags: Sequence[int]
+    crowded_line: int  # of an object with several <bndbox>, or 0
+
+
+class NotVoc(Exception):
+    def __init__(self, cause: str, line: int = 0, foreign: bool = False) -> None:
+        super().__init__(cause)
+        self.line, self.foreign = line, foreign
+
+
+def parse(data: bytes) -> "etree._Element":
+    from lxml import etree
+
+    try:
+        root = etree.fromstring(data, _parser())
+    except etree.XMLSyntaxError as error:
+        cause = f"is not well-formed XML: {error.msg}" if data.strip() else "is empty"
+        if "encoding" in cause.lower() or "UTF-8" in cause:
+            cause += "; save it as UTF-8, or declare its encoding"
+        raise NotVoc(cause, error.lineno or 0) from error
+    if root.tag != "annotation":
+        raise NotVoc(f"is XML, but its root is <{root.tag!s}>, not <annotation>", foreign=True)
+    if b"&" in data and next(root.iter(etree.Entity), None) is not None:
+        raise NotVoc("uses XML entities, which are never expanded; write their text out")
+    return root
+
+
+def parse_fields(data: bytes) -> Fields:
+    """The plain path: right for any file."""
+    root = parse(data)
+    head = ["", "", ""]
+    size_line = crowded_line = 0
+    names: list[str] = []
+    corners: list[str] = []
+    lines: list[int] = []
+    flags: list[int] = []
+    seen = set()
+    for child in root:
+        tag = child.tag
+        if tag == "object":
+            own_names, own_corners, own_flags = _read_object(child)
+            names += own_names
+            corners += own_corners
+            lines += [child.sourceline or 0] * len(own_names)
+            flags += [own_flags] * len(own_names)
+            if len(own_names) > 1:
+                crowded_line = crowded_line or lines[-1]
+        elif tag == "filename" and tag not in seen:
+            head[0] = child.text or ""
+        elif tag == "size" and tag not in seen:
+            head[1:] = _texts(child, ("width", "height"))
+            size_line = child.sourceline or 0
+        seen.add(tag)
+    entry_flags = 0 if {"folder", "filename"} <= seen else EntryFlag.NO_VOC_TAGS
+    return Fields(head, size_line, entry_flags, names, corners, lines, flags, crowded_line)
+
+
+def match_fields(data: bytes) -> Fields | None:
+    """The fast path, for plain ASCII files; None for any other.
+
+    A labelling tool writes few distinct sequences of tags. Each is parsed once, with numbered
+    slots for its texts, which tells where the fields are in every file like it.
+    """
+    if len(data) > _LARGEST_MATCHED:
+        return None
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+    marks = data.translate(None, _ORDINARY_BYTES)
+    pieces = data.decode("latin-1").replace(">", "<").split("<")
+    plan = _plan(marks, "<".join(pieces[1::2]))
+    if plan is None or pieces[0] or pieces[-1].strip("\n\t ") or not plan.allows(pieces):
+        return None
+    pieces.append("")
+    texts = plan.pick(pieces)
+    shape, split = plan.shape, 3 + len(plan.shape.lines)
+    return Fields(texts[:3], shape[1], shape[2], texts[3:split], texts[split:], *shape[5:])
+
+
+_LARGEST_MATCHED = 1 << 16
+_ORDINARY_BYTES = bytes(set(range(32, 127)) - set(b"<>&]") | {9})
+
+
+class _Plan(NamedTuple):
+    shape: Fields
+    pick: Callable[[list[str]], tuple[str, ...]]
+    declared: bool
+
+    def allows(self, pieces: list[str]) -> bool:
+        """Nothing but space may stand between the declaration and the root."""
+        return not self.declared or not pieces[2].strip("\n\t ")
+
+
+@lru_cache(maxsize=512)
+def _plan(marks: bytes, joined_tags: str) -> _Plan | None:
+    tags = joined_tags.split("<")
+    declared = tags[0].startswith("?xml ")
+    if marks.replace(b"\n", b"") != b"<>" * len(tags) or "\n" in joined_tags:
+        return None
+    if any(tag[:1] in "!?" for tag in tags[declared:]) or "encoding" in _without_utf8(tags[0]):
+        return None
+    breaks = [piece.count(b"\n") for piece in marks.split(b"<>")[1:]]
+    template = []
+    for index, (tag, count) in enumerate(zip(tags, breaks, strict=True)):
+        outside_root = index == len(tags) - 1 or (declared and index == 0)
+        slot = "" if outside_root else str(2 * index + 2)
+        template.append(f"<{tag}>{slot}" + "\n" * count)
+    try:
+        shape = parse_fields("".join(template).encode())
+    except NotVoc:
+        return None
+    slots = [int(text or -1) for text in (*shape.head, *shape.names, *shape.corners)]
+    return _Plan(shape, itemgetter(*slots), declared)
+
+
+def _without_utf8(declaration: str) -> str:
+    return declaration.lower().replace("'", '"').replace('encoding="utf-8"', "")
+
+
+def _read_object(element: "etree._Element") -> tuple[list[str], list[str], int]:
+    """The name and corners of each <bndbox>. Those inside a <part> are not the object's."""
+    names: list[str] = []
+    corners: list[str] = []
+    flags = 0
+    seen = set()
+    for child in element:
+        tag = child.tag
+        seen.add(tag)
+        if tag == "name":
+            names.append(child.text or "")
+        elif tag == "bndbox":
+            corners += _texts(child, CORNER_TAGS)
+            flags |= 0 if names else BoxFlag.BOX_BEFORE_NAME
+    if not seen.issuperset(OPTIONAL_TAGS):
+        flags |= BoxFlag.NO_VOC_TAGS
+    corners = corners or [""] * 4
+    count = len(corners) // 4
+    if not names:
+        flags &= ~BoxFlag.BOX_BEFORE_NAME
+    return names if len(names) == count else (names[:1] or [""]) * count, corners, flags
+
+
+def _texts(element: "etree._Element", tags: Sequence[str]) -> list[str]:
+    # Reversed, so that the earliest of a repeated tag wins, as in trainers.
+    found = {child.tag: child.text for child in reversed(element)}
+    return [found.get(tag) or "" for tag in tags]
+
+
+@cache
+def _parser() -> "etree.XMLParser":
+    from lxml import etree
+
+    return etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )

@@ -1,0 +1,78 @@
+"""Where each element is in XML text that is known to be well-formed. lxml gives no offsets."""
+
+import re
+from dataclasses import dataclass, field
+from html import escape
+
+from detcheck.formats.document import Span
+
+_TOKEN = re.compile(
+    r"<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>"
+    r"""|<!(?:[^<>"'\[]|"[^"]*"|'[^']*')*[>\[]"""
+    r"""|<(?P<closing>/?)(?P<tag>[^\s/>]+)(?:[^>"']|"[^"]*"|'[^']*')*>""",
+    re.DOTALL,
+)
+
+
+@dataclass
+class Element:
+    tag: str
+    lead: int  # the start of the space before it
+    start: int
+    inner_start: int
+    inner_end: int
+    end: int
+    children: list["Element"] = field(default_factory=list)
+
+    def all(self, tag: str) -> list["Element"]:
+        return [child for child in self.children if child.tag == tag]
+
+    def first(self, tag: str) -> "Element | None":
+        return next((child for child in self.children if child.tag == tag), None)
+
+
+def locate(text: str) -> Element:
+    """The root element."""
+    document = Element("", 0, 0, 0, 0, 0)
+    open_elements = [document]
+    previous = 0
+    for token in _TOKEN.finditer(text):
+        start, end = token.span()
+        if token["closing"]:
+            element = open_elements.pop()
+            element.inner_end, element.end = start, end
+        elif token["tag"]:
+            lead = previous + len(text[previous:start].rstrip(" \t\r\n"))
+            element = Element(token["tag"], lead, start, end, end, end)
+            open_elements[-1].children.append(element)
+            if not token[0].endswith("/>"):
+                open_elements.append(element)
+        previous = end
+    return document.children[0]
+
+
+def set_children(text: str, parent: Element, values: dict[str, str]) -> dict[Span, str]:
+    """Edits that give these children of `parent` this markup, adding those that are absent."""
+    edits: dict[Span, str] = {}
+    added = ""
+    last = parent.children[-1] if parent.children else None
+    indent = text[last.lead : last.start] if last else ""
+    for tag, value in values.items():
+        child = parent.first(tag)
+        if child is None:
+            added += f"{indent}<{tag}>{value}</{tag}>"
+        else:
+            edits |= set_inner(text, child, value)
+    if added:
+        edits |= {(last.end, last.end): added} if last else set_inner(text, parent, added)
+    return edits
+
+
+def set_inner(text: str, element: Element, markup: str) -> dict[Span, str]:
+    if element.inner_end == element.end:  # <tag/>
+        return {(element.end - 2, element.end): f">{markup}</{element.tag}>"}
+    return {(element.inner_start, element.inner_end): markup}
+
+
+def as_markup(text: str) -> str:
+    return escape(text, quote=False)

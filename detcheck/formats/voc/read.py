@@ -1,0 +1,83 @@
+"""Reading VOC files into tables."""
+
+from collections.abc import Sequence
+from math import nan
+
+from detcheck.formats.base import KeypointShape
+from detcheck.formats.builder import DECIMAL_COMMA, Builder, is_number, read_each
+from detcheck.formats.voc.fields import CORNER_TAGS, Fields, NotVoc, match_fields, parse_fields
+from detcheck.model.tables import BoxFlag, EntryFlag, Labels
+from detcheck.model.text import quoted
+from detcheck.runtime.files import Unreadable
+
+
+def read_files(paths: Sequence[str], keypoints: KeypointShape = None) -> Labels:
+    return read_contents(read_each(paths))
+
+
+def read_contents(contents: Sequence[bytes | Unreadable]) -> Labels:
+    builder = Builder()
+    for data in contents:
+        builder.start_file()
+        if isinstance(data, Unreadable):
+            builder.add_unreadable(data)
+            continue
+        try:
+            _add(builder, match_fields(data) or parse_fields(data))
+        except NotVoc as error:
+            builder.add_unreadable(error, error.line, EntryFlag.FOREIGN * error.foreign)
+    return builder.finish()
+
+
+def to_number(text: str) -> float | None:
+    text = text.strip()
+    if DECIMAL_COMMA.fullmatch(text) and len(text.partition(",")[2]) != 3:
+        text = text.replace(",", ".")  # 1,234 could be either, and is refused
+    return float(text) if is_number(text) else None
+
+
+def _add(builder: Builder, fields: Fields) -> None:
+    filename, width, height = fields.head
+    size = _side(width), _side(height)
+    builder.add_entry(filename.strip(), size, fields.size_line, fields.entry_flags)
+    digits = "".join(fields.corners)
+    syntax, line = "", 0
+    if digits.isdigit() and digits.isascii() and all(fields.corners):
+        builder.add_boxes(fields.lines, fields.names, [*map(float, fields.corners)], fields.flags)
+    elif line := _add_one_by_one(builder, fields):
+        syntax = "writes numbers with decimal commas"
+    if fields.crowded_line:
+        syntax, line = "an <object> has several <bndbox>, and loaders read one", fields.crowded_line
+    if syntax:
+        builder.note("label-syntax", syntax, line, about_entry=True)
+
+
+def _side(text: str) -> float:
+    if text.isdigit() and text.isascii():
+        return float(text)
+    value = to_number(text)
+    return nan if value is None else value
+
+
+def _add_one_by_one(builder: Builder, fields: Fields) -> int:
+    """Returns the line of a box with decimal commas, or 0."""
+    comma_line = 0
+    for index, (line, name) in enumerate(zip(fields.lines, fields.names, strict=True)):
+        texts = fields.corners[4 * index : 4 * index + 4]
+        numbers = [number for number in map(to_number, texts) if number is not None]
+        if len(numbers) < 4:
+            builder.add_malformed(line, _what_is_wrong(texts), name)
+            continue
+        whole = all(text.strip().lstrip("+-").isdigit() for text in texts)
+        builder.add_box(line, name, numbers, fields.flags[index] | BoxFlag.DECIMAL * (not whole))
+        if "," in "".join(texts):
+            comma_line = comma_line or line
+    return comma_line
+
+
+def _what_is_wrong(texts: Sequence[str]) -> str:
+    if not any(texts):
+        return "the <object> has no <bndbox> with xmin, ymin, xmax and ymax"
+    pairs = zip(CORNER_TAGS, texts, strict=True)
+    tag, text = next((tag, text) for tag, text in pairs if to_number(text) is None)
+    return f"<{tag}> is {quoted(text)}, not a number" if text.strip() else f"<{tag}> is missing"

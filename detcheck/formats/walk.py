@@ -1,0 +1,118 @@
+"""Listing a folder into a Tree, past clutter and bad links."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+
+from detcheck.formats.tree import Folder, Tree
+from detcheck.model import limits, paths
+from detcheck.model.parts import FileNote
+
+Excluded = Callable[[str], bool]
+
+STRAY_FOLDERS = {"__MACOSX", ".ipynb_checkpoints", "@eaDir"}
+_TOOL_FOLDERS = {"__pycache__", "node_modules", "site-packages", "checkpoints", "wandb", "mlruns"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+_TRAINER_RUNS = {"detect", "segment", "pose", "obb", "classify"}
+_MOST_VISITS = 8  # links that fan out to one folder would otherwise multiply without end
+
+
+def walk(tree: Tree, top: str = "", excluded: Excluded | None = None) -> None:
+    """Add `top` and everything below it to the tree."""
+    visits: Counter[str] = Counter()
+    pending: list[tuple[str, tuple[str, ...]]] = [(top, (os.path.realpath(tree.locate(top)),))]
+    while pending:
+        path, trail = pending.pop()
+        for child in reversed(_list(tree, path, excluded, is_top=path == top)):
+            inner = paths.join(path, child.name)
+            real = (
+                os.path.realpath(child)
+                if child.is_symlink()
+                else f"{trail[-1]}{os.sep}{child.name}"
+            )
+            visits[real] += 1
+            if any(_holds(real, above) for above in trail) or visits[real] > _MOST_VISITS:
+                tree.notes.append(FileNote("link-broken", inner, "the link leads round in a loop"))
+            elif len(trail) > limits.FOLDER_DEPTH:
+                message = f"is more than {limits.FOLDER_DEPTH} folders deep"
+                tree.notes.append(FileNote("folder-unreadable", inner, message))
+            else:
+                pending.append((inner, (*trail, real)))
+
+
+def reach(tree: Tree, path: str) -> bool:
+    """Whether a folder that a config or list names exists; one outside the tree is added to it."""
+    if path not in tree.folders and paths.is_outside(path):
+        place = tree.locate(path)
+        if "\0" not in place and os.path.isdir(place):
+            if _holds(os.path.realpath(place), os.path.realpath(tree.root)):
+                return False
+            walk(tree, path)
+    return path in tree.folders
+
+
+def list_files(tree: Tree, path: str) -> list[str]:
+    """Add one folder's own files to the tree, and return the names of its folders."""
+    return [child.name for child in _list(tree, path, None, is_top=True)]
+
+
+def _list(
+    tree: Tree, path: str, excluded: Excluded | None, is_top: bool
+) -> "list[os.DirEntry[str]]":
+    try:
+        with os.scandir(tree.locate(path)) as listing:
+            names, unusual = _separate(listing)
+    except OSError as error:
+        tree.notes.append(FileNote("folder-unreadable", path, f"cannot be read: {error.strerror}"))
+        return []
+    children = sorted((entry for entry in unusual if os.path.isdir(entry)), key=lambda e: e.name)
+    odd = {entry.name for entry in unusual} - {child.name for child in children}
+    if not is_top and _holds_no_data(path, names, children):
+        tree.skipped.append(path)
+        return []
+    names += odd
+    if excluded:
+        names = [name for name in names if not excluded(paths.join(path, name))]
+        children = [c for c in children if not excluded(paths.join(path, c.name) + "/")]
+    folder = tree.folders[path] = Folder.of(names)
+    # A bad image or label is its reader's to report.
+    for name in sorted(odd.intersection(folder.others)):
+        inner = paths.join(path, name)
+        if not name.endswith(".json") and not os.path.isfile(tree.locate(inner)):
+            folder.others.remove(name)
+            message = "is a link that leads nowhere, or is not a regular file"
+            tree.notes.append(FileNote("link-broken", inner, message))
+    wanted = []
+    for child in children:
+        if child.name in STRAY_FOLDERS:
+            folder.strays.append(child.name)
+        elif child.name.startswith(".") or child.name in _TOOL_FOLDERS:
+            tree.skipped.append(paths.join(path, child.name))
+        else:
+            wanted.append(child)
+    return wanted
+
+
+def _separate(
+    listing: "os._ScandirIterator[str]",
+) -> "tuple[list[str], list[os.DirEntry[str]]]":
+    """The names of the plain files, and all else: folders, links, FIFOs."""
+    names, unusual = [], []
+    for entry in listing:
+        if entry.is_file(follow_symlinks=False):
+            names.append(entry.name)
+        else:
+            unusual.append(entry)
+    return names, unusual
+
+
+def _holds_no_data(path: str, names: list[str], children: "list[os.DirEntry[str]]") -> bool:
+    """A virtual environment, a cache, or the predictions that a trainer left."""
+    inner = {child.name for child in children}
+    if paths.name_of(path) == "runs" and inner & _TRAINER_RUNS:
+        return True
+    return not _ENVIRONMENT_MARKS.isdisjoint(names) or not _ENVIRONMENT_MARKS.isdisjoint(inner)
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return os.path.join(inner, "").startswith(os.path.join(outer, ""))

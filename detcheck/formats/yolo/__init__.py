@@ -1,0 +1,20 @@
+"""YOLO, as Ultralytics and Darknet read it: one text file per image."""
+
+from typing import TYPE_CHECKING
+
+from detcheck.formats.base import Format, KeypointShape
+from detcheck.formats.yolo.find import TRAITS, find
+from detcheck.formats.yolo.read import read_files
+from detcheck.formats.yolo.relocate import relocate
+
+if TYPE_CHECKING:
+    from detcheck.formats.document import Document
+
+
+def _open(data: bytes, keypoints: KeypointShape) -> "Document":
+    from detcheck.formats.yolo.edit import YoloDocument
+
+    return YoloDocument(data, keypoints)
+
+
+FORMAT = Format(TRAITS, find, read_files, None, _open, record_mark=rb"\S.*", relocate=relocate)

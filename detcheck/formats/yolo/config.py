@@ -1,0 +1,164 @@
+"""Reading data.yaml and Darknet's .data file. Nothing in them is ever constructed or run."""
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from detcheck.formats.builder import BOM
+from detcheck.formats.tree import Tree
+from detcheck.model import limits, paths
+from detcheck.model.parts import ClassList, FileNote, ListedClass
+from detcheck.model.splits import SPLIT_WORDS
+from detcheck.runtime.files import Unreadable, decode
+
+if TYPE_CHECKING:
+    from yaml import Node
+
+_USUAL_NAME = re.compile(r"(?i)data(set)?\.ya?ml")
+_YAML_SPLIT = re.compile(rb"""(?m)(^|[{,]\s*)["']?(train|val)["']?\s*:""")
+_YAML_CLASSES = re.compile(rb"""(?m)(^|[{,]\s*)["']?(names|nc)["']?\s*:""")
+_DARKNET_LINE = re.compile(r"(?m)^\ufeff?[ \t]*(\w+)[ \t]*=[ \t]*([^\r\n]*?)[ \t]*\r?$")
+_MOST_CLASSES = 1_000_000
+
+
+class Value(NamedTuple):
+    """A path in a config."""
+
+    key: str
+    text: str
+    line: int
+    span: tuple[int, int]
+    whole_line: tuple[int, int] | None = None  # if cutting it removes just this key
+
+
+@dataclass
+class Config:
+    path: str
+    darknet: bool
+    text: str = ""
+    root: Value | None = None  # `path:`
+    splits: list[Value] = field(default_factory=list)
+    names_file: Value | None = None
+    class_list: ClassList | None = None
+    class_count: int | None = None
+    keypoint_shape: tuple[int, int] | None = None
+    extras: dict[str, object] = field(default_factory=dict)
+    notes: list[FileNote] = field(default_factory=list)
+
+
+def find_configs(tree: Tree) -> list[Config]:
+    found = []
+    for folder, files in tree.folders.items():
+        for name in files.others:
+            path = paths.join(folder, name)
+            if not paths.is_outside(path) and _is_config(tree, path):
+                found.append(read_config(tree, path))
+    return found
+
+
+def read_config(tree: Tree, path: str) -> Config:
+    config = Config(path, darknet=path.lower().endswith(".data"))
+    try:
+        config.text = decode(tree.read(path, limits.CONFIG_BYTES))
+        (_read_darknet if config.darknet else _read_yaml)(config)
+    except Unreadable as error:
+        config.notes.append(FileNote("label-unreadable", path, str(error)))
+    return config
+
+
+def _is_config(tree: Tree, path: str) -> bool:
+    extension = paths.extension_of(paths.name_of(path))
+    if extension == "data":
+        return bool(re.search(rb"(?m)^\s*(classes|train)\s*=", tree.head(path)))
+    if extension not in ("yaml", "yml"):
+        return False
+    head = tree.head(path, 1 << 18)
+    hints = [_USUAL_NAME.fullmatch(paths.name_of(path)), _YAML_SPLIT.search(head)]
+    return bool(hints[0] or (hints[1] and _YAML_CLASSES.search(head)))
+
+
+def _read_darknet(config: Config) -> None:
+    for match in _DARKNET_LINE.finditer(config.text):
+        key, text = match.groups()
+        value = Value(key, text, config.text.count("\n", 0, match.start()) + 1, match.span(2))
+        if key in ("train", "valid") and text:
+            config.splits.append(value)
+        elif key == "names" and text:
+            config.names_file = value
+        elif key == "classes":
+            config.class_count = _whole(text)
+
+
+def _read_yaml(config: Config) -> None:
+    import yaml
+
+    # Nodes, not values: a class named `no` or `007` stays text, and aliases are not expanded.
+    try:
+        top = yaml.compose(config.text, Loader=yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise Unreadable("is not valid YAML: " + " ".join(str(error).split())) from error
+    except RecursionError as error:
+        raise Unreadable("is nested too deeply to be a dataset's YAML") from error
+    if not isinstance(top, yaml.MappingNode):
+        raise Unreadable("holds no keys; it needs train, val and names")
+    nodes = {}
+    for key, node in top.value:
+        name = _scalar(key).lstrip(BOM)
+        nodes[name] = node
+        for item in _items(node) or [node]:
+            if (name == "path" or name in SPLIT_WORDS) and _scalar(item):
+                alone = item is node and not top.flow_style
+                value = _value(config.text, name, item, key if alone else None)
+                if name == "path":
+                    config.root = value
+                else:
+                    config.splits.append(value)
+    if "nc" in nodes:
+        config.class_count = _whole(_scalar(nodes["nc"]))
+    shape = [_whole(_scalar(item)) for item in _items(nodes.get("kpt_shape"))]
+    if len(shape) == 2 and shape[0] and shape[1] in (2, 3):
+        config.keypoint_shape = shape[0], shape[1] or 0
+        config.extras["kpt_shape"] = shape
+    if flips := _items(nodes.get("flip_idx")):
+        config.extras["flip_idx"] = [_whole(_scalar(item)) for item in flips]
+    if "names" in nodes:
+        config.class_list = _class_list(config.path, nodes["names"])
+    elif config.class_count is None:
+        raise Unreadable("has neither `names` nor `nc`; add the list of class names")
+
+
+def _class_list(path: str, node: "Node") -> ClassList:
+    pairs = (
+        [(_whole(_scalar(key)), name) for key, name in node.value]
+        if node.id == "mapping"  # type: ignore[attr-defined]
+        else list(enumerate(_items(node)))
+    )
+    if not pairs or any(key is None or not isinstance(name.value, str) for key, name in pairs):
+        raise Unreadable("`names` is neither a list of names nor a map from ids to names")
+    listed = (
+        ListedClass(
+            str(key), n.value, n.start_mark.line + 1, span=(n.start_mark.index, n.end_mark.index)
+        )
+        for key, n in pairs
+    )
+    return ClassList(path, tuple(sorted(listed, key=lambda item: int(item.word))))
+
+
+def _value(text: str, name: str, node: "Node", key: "Node | None") -> Value:
+    start, end = node.start_mark.index, node.end_mark.index
+    whole_line = None
+    if key is not None:
+        whole_line = key.start_mark.index, text.find("\n", end) + 1 or len(text)
+    return Value(name, _scalar(node).strip(), node.start_mark.line + 1, (start, end), whole_line)
+
+
+def _items(node: "Node | None") -> "list[Node]":
+    return list(node.value) if node is not None and node.tag.endswith(":seq") else []
+
+
+def _scalar(node: "Node") -> str:
+    return node.value if isinstance(node.value, str) and not node.tag.endswith(":null") else ""
+
+
+def _whole(text: str) -> int | None:
+    return int(text) if re.fullmatch("[0-9]{1,7}", text) and int(text) <= _MOST_CLASSES else None

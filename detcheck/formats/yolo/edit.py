@@ -1,0 +1,116 @@
+"""Editing a YOLO label file."""
+
+import math
+
+from detcheck.formats.base import KeypointShape
+from detcheck.formats.builder import BOM
+from detcheck.formats.document import Document, Lines, same_number
+from detcheck.formats.yolo.read import class_word
+from detcheck.formats.yolo.rows import LITERAL_NEWLINE, MALFORMED, POLYGON, Row, parse_row
+from detcheck.model.dataset import Place
+from detcheck.model.shapes import Shape, bounds
+
+_UNIT = 1_000_000  # six decimals, as labelling tools write
+
+
+class YoloDocument(Document):
+    def __init__(self, data: bytes, keypoints: KeypointShape) -> None:
+        self._lines = Lines(data)
+        self._keypoints = keypoints
+        self._rows: list[str] = []
+        self._rows_of: list[range] = []  # several to a line, if a literal \n joins them
+        for text in self._lines.texts:
+            start = len(self._rows)
+            self._rows += filter(str.strip, LITERAL_NEWLINE.split((text or "").lstrip(BOM)))
+            self._rows_of.append(range(start, len(self._rows)))
+        self._edited: set[int] = set()
+        self._tidied = False
+
+    def shape(self, place: Place) -> Shape:
+        row = self._row(place.record)
+        label, numbers = class_word(row.fields[0]), row.numbers
+        if row.kind == POLYGON:
+            polygon = tuple(zip(numbers[::2], numbers[1::2], strict=False))
+            return Shape(bounds(polygon), label, (polygon,))
+        x, y, width, height = numbers[:4]
+        box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        step = self._keypoints[1] if self._keypoints else 3
+        points = (numbers[index : index + step] for index in range(4, len(numbers), step))
+        # With no visibility column, 0 0 marks a point that is not labelled.
+        keypoints = tuple((p[0], p[1], p[2] if step == 3 else 2.0 * any(p)) for p in points)
+        return Shape(box, label, keypoints=keypoints)
+
+    def record_text(self, place: Place) -> str:
+        return self._rows[place.record].strip()
+
+    def update(self, place: Place, shape: Shape) -> None:
+        row, old = self._row(place.record), self.shape(place)
+        written = dict(zip(row.numbers, row.fields[1:], strict=True))
+
+        def spell(value: float) -> str:
+            return written.get(value) or f"{value + 0.0:.6f}"
+
+        if shape.polygons:
+            numbers = [spell(value) for point in shape.polygons[0] for value in point]
+        else:
+            numbers = row.fields[1:5]
+            for axis in (0, 1):
+                if not all(map(same_number, old.box[axis::2], shape.box[axis::2])):
+                    low, high = shape.box[axis::2]
+                    numbers[axis::2] = _centre_and_side(low, high, written)
+            step = self._keypoints[1] if self._keypoints else 3
+            numbers += [spell(value) for point in shape.keypoints for value in point[:step]]
+        label = row.fields[0] if shape.label == old.label else shape.label
+        self._edit(place.record, " ".join([label, *numbers]))
+
+    def drop(self, place: Place) -> None:
+        self._edit(place.record, "")
+
+    def tidy(self) -> None:
+        self._tidied = True
+        self._lines.marked = False
+        for record in range(len(self._rows)):
+            row = self._row(record)
+            if row.remark and row.kind != MALFORMED:
+                self._edit(record, " ".join(row.fields))
+
+    def complete(self, place: Place, rule: str) -> None:
+        fields = self._row(place.record).fields
+        self._edit(place.record, " ".join([class_word(fields[0]), *fields[1:]]))
+
+    def dump(self) -> bytes:
+        lines = self._lines
+        for index, records in enumerate(self._rows_of):
+            text = lines.texts[index] or ""
+            untidy = self._tidied and (LITERAL_NEWLINE.search(text) or text.startswith(BOM))
+            if untidy or self._edited.intersection(records):
+                rows = filter(None, (self._rows[record] for record in records))
+                lines.texts[index] = lines.newline.join(rows) or None
+        return lines.dump()
+
+    def _row(self, record: int) -> Row:
+        return parse_row(self._rows[record], self._keypoints)
+
+    def _edit(self, record: int, text: str) -> None:
+        self._rows[record] = text
+        self._edited.add(record)
+
+
+def _centre_and_side(low: float, high: float, written: dict[float, str]) -> list[str]:
+    """Rounded inward, so that a box that is inside the image stays inside."""
+    kept = [
+        next((text for value, text in written.items() if same_number(value, new)), None)
+        for new in ((low + high) / 2, high - low, low - high)
+    ]
+    if kept[0] and kept[2] and 0 < low < high < 1:  # just the sign of the side was wrong
+        return [kept[0], kept[2].lstrip("-")]
+    start, end = math.ceil(low * _UNIT - 1e-6), math.floor(high * _UNIT + 1e-6)
+    centre = (start + end) // 2
+    side = 2 * (centre - start)
+    # Halving and subtracting in binary can still land a hair outside.
+    if (
+        centre / _UNIT - side / _UNIT / 2 < 0 <= low
+        or centre / _UNIT + side / _UNIT / 2 > 1 >= high
+    ):
+        side -= 2
+    return [f"{centre / _UNIT:.6f}", f"{side / _UNIT:.6f}"]

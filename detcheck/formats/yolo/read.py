@@ -1,0 +1,140 @@
+"""Reading YOLO label files into tables."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from detcheck.formats.base import KeypointShape
+from detcheck.formats.builder import BOM, Builder, is_number, read_each, split_lines
+from detcheck.formats.yolo.rows import BOX, LITERAL_NEWLINE, MALFORMED, POLYGON, Row, parse_row
+from detcheck.model import limits
+from detcheck.model.tables import Boxes, BoxFlag, Entries, Labels, counting_up
+from detcheck.model.text import counted, number
+from detcheck.runtime.files import Unreadable, decode
+
+_DIGITS = b"0123456789"
+_PLAIN_ROW = b" . . . .\n"  # what is left of an ordinary row without its digits
+_PLAIN_COLUMNS = np.dtype([("class", np.int32), ("box", np.float64, 4)])
+
+
+def read_files(paths: Sequence[str], keypoints: KeypointShape) -> Labels:
+    return read_contents(read_each(paths), keypoints)
+
+
+def read_contents(contents: Sequence[bytes | Unreadable], keypoints: KeypointShape) -> Labels:
+    """Files of ordinary box rows are converted in one call, and the others line by line."""
+    ordinary, texts, counts, others = [], [], [], []
+    for index, data in enumerate(contents):
+        if isinstance(data, bytes) and not keypoints and len(data) < limits.LINE_BYTES:
+            text = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+            if text and text[-1] != 10:
+                text += b"\n"
+            marks = text.translate(None, _DIGITS)
+            count = marks.count(b"\n")
+            if marks == _PLAIN_ROW * count or _is_box_rows(marks, count):
+                ordinary.append(index)
+                texts.append(text)
+                counts.append(count)
+                continue
+        others.append(index)
+    try:
+        fast = _read_ordinary(b"".join(texts), np.array(counts, np.int64))
+    except ValueError:
+        return read_line_by_line(contents, keypoints)
+    if not others:
+        return fast
+    plain = read_line_by_line([contents[index] for index in others], keypoints)
+    return Labels.join([fast, plain]).select(np.argsort(ordinary + others))
+
+
+def read_line_by_line(contents: Sequence[bytes | Unreadable], keypoints: KeypointShape) -> Labels:
+    """The plain path: right for any file."""
+    builder = Builder()
+    for data in contents:
+        builder.start_file()
+        try:
+            if isinstance(data, Unreadable):
+                raise data
+            _add_file(builder, decode(data), keypoints)
+        except Unreadable as error:
+            builder.add_unreadable(error)
+    return builder.finish()
+
+
+def class_word(field: str) -> str:
+    """One spelling for 1, 01 and 1.0."""
+    return number(float(field) + 0.0) if is_number(field) else field
+
+
+def _is_box_rows(marks: bytes, count: int) -> bool:
+    """Five fields to a row, though some have no decimal point, or have a sign or exponent."""
+    whole_classes = marks[:1] == b" " and marks.count(b"\n ") == count - 1
+    return whole_classes and marks.translate(None, b".-e") == b"    \n" * count
+
+
+def _read_ordinary(text: bytes, counts: "np.typing.NDArray[np.int64]") -> Labels:
+    total = int(counts.sum())
+    rows = np.zeros(0, _PLAIN_COLUMNS)
+    if total:
+        rows = np.loadtxt(io.BytesIO(text), _PLAIN_COLUMNS, delimiter=" ", comments=None, ndmin=1)
+    classes, label = np.unique(rows["class"], return_inverse=True)
+    with np.errstate(all="ignore"):
+        centre, half = rows["box"][:, :2], rows["box"][:, 2:] / 2
+        xyxy = np.concatenate([centre - half, centre + half], axis=1)
+    files = np.arange(len(counts), dtype=np.int32)
+    lines = (counting_up(counts) + 1).astype(np.int32)
+    flags = np.zeros(total, np.uint32)
+    boxes = Boxes(np.repeat(files, counts), lines, xyxy, label.astype(np.int32), flags)
+    return Labels(Entries.blank(files), boxes, list(map(str, classes.tolist())))
+
+
+def _add_file(builder: Builder, text: str, keypoints: KeypointShape) -> None:
+    rows, syntax = _parse(text, keypoints)
+    if rows and all(row.kind == MALFORMED for _, row in rows) and not _has_digit_first(text):
+        raise Unreadable("holds no YOLO rows: no line starts with a class id")
+    builder.add_entry()
+    for line, row in rows:
+        if row.kind == MALFORMED:
+            builder.add_malformed(line, row.remark)
+            continue
+        word, flags = class_word(row.fields[0]), BoxFlag.DECIMAL * ("." in row.fields[0])
+        if row.kind == POLYGON:
+            builder.add_polygon(line, word, row.numbers, flags)
+        else:
+            x, y, width, height = row.numbers[:4]
+            corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+            builder.add_box(line, word, corners, flags)
+    if syntax:
+        builder.note("label-syntax", syntax[0][1], syntax[0][0], about_entry=True)
+    boxes = [line for line, row in rows if row.kind == BOX]
+    polygons = sum(row.kind == POLYGON and len(row.numbers) % 2 == 0 for _, row in rows)
+    if boxes and polygons:
+        message = f"mixes {counted(len(boxes), 'box row')} with {counted(polygons, 'polygon row')}"
+        builder.note("shape-mixed", message, boxes[0], about_entry=True)
+
+
+def _parse(
+    text: str, keypoints: KeypointShape
+) -> tuple[list[tuple[int, Row]], list[tuple[int, str]]]:
+    """The rows and the faults of syntax, each with its line."""
+    rows, syntax = [], []
+    for line, content in enumerate(split_lines(text), start=1):
+        if len(content) > limits.LINE_BYTES:
+            raise Unreadable(f"line {line} is over the limit of {limits.LINE_BYTES >> 20} MB")
+        if content.startswith(BOM):
+            content = content.lstrip(BOM)
+            syntax.append((line, "starts with a byte order mark"))
+        pieces = LITERAL_NEWLINE.split(content) if "\\" in content else [content]
+        if len(pieces) > 1:
+            syntax.append((line, "has the two characters \\n where a line should end"))
+        for piece in filter(str.strip, pieces):
+            row = parse_row(piece, keypoints)
+            rows.append((line, row))
+            if row.remark and row.kind != MALFORMED:
+                syntax.append((line, row.remark))
+    return rows, syntax
+
+
+def _has_digit_first(text: str) -> bool:
+    return any(line.lstrip(BOM + " \t-")[:1].isdigit() for line in split_lines(text))

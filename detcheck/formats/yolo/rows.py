@@ -1,0 +1,100 @@
+"""One line of a YOLO label file."""
+
+import re
+from typing import NamedTuple
+
+from detcheck.formats.base import KeypointShape
+from detcheck.formats.builder import DECIMAL_COMMA, NUMBER, is_number
+from detcheck.model.text import quoted
+
+BOX, POLYGON, POSE, MALFORMED = range(4)
+LITERAL_NEWLINE = re.compile(r"(?:\\r)?\\n")
+
+_NUMERALS = str.maketrans("", "", "0123456789.- ")
+_SEPARATORS = re.compile(r"[\s,;]+")
+_STARTS_WITH_NUMBER = re.compile(rb"(?m)^[ \t]*[-+]?\.?[0-9]")
+_ROW = re.compile(rf"\s*-?[0-9]+(?:[.,]0*)?(?:[\s,;]+{NUMBER}){{4,}}[\s,;]*")
+
+
+class Row(NamedTuple):
+    kind: int
+    fields: list[str]  # the class, then the numbers, each as plainly written
+    numbers: list[float]
+    remark: str = ""  # why it is malformed, or else what is wrong with its syntax
+
+
+def parse_row(line: str, keypoints: KeypointShape) -> Row:
+    fields, remark = line.split(), ""
+    if "," in line or ";" in line:
+        fields, remark = _split_at_commas(line, fields)
+    elif not line.isascii():
+        remark = "separates its fields with something other than a plain space"
+    if len(fields) < 5:
+        return _malformed(f"expected at least 5 fields, found {len(fields)}")
+    numbers = _numbers(line, fields[1:])
+    if numbers is None:
+        wrong = next(field for field in fields[1:] if not is_number(field))
+        return _malformed(f"{quoted(wrong, 20)} is not a number")
+    if keypoints:
+        expected = 5 + keypoints[0] * keypoints[1]
+        if len(fields) != expected:
+            return _malformed(f"kpt_shape asks for {expected} fields, found {len(fields)}")
+        return Row(POSE, fields, numbers, remark)
+    if len(fields) == 5:
+        return Row(BOX, fields, numbers, remark if line.isascii() or is_number(fields[0]) else "")
+    if not is_number(fields[0]):
+        return _malformed(f"{quoted(fields[0], 20)} is not a class id")
+    if len(fields) > 6:
+        return Row(POSE if _has_visibilities(numbers) else POLYGON, fields, numbers, remark)
+    if 0 <= numbers[4] <= 1:
+        return Row(BOX, fields[:5], numbers[:4], "has a sixth column, a prediction's confidence")
+    return _malformed("expected 5 fields, found 6")
+
+
+def has_rows(head: bytes) -> bool:
+    return bool(_STARTS_WITH_NUMBER.search(head))
+
+
+def looks_like_rows(head: bytes) -> bool:
+    """Whether the start of a file is YOLO's, and not another format's table of numbers."""
+    text = LITERAL_NEWLINE.sub("\n", head.decode("latin-1"))
+    for line in text.splitlines()[:5]:
+        count = len(_SEPARATORS.split(line.strip()))
+        fractions = "0." in line or ("0," in line and " " in line.strip())
+        if _ROW.fullmatch(line) and (count <= 6 or fractions):
+            return True
+    return False
+
+
+def _split_at_commas(line: str, fields: list[str]) -> tuple[list[str], str]:
+    if len(fields) >= 5 and all(DECIMAL_COMMA.fullmatch(f) or is_number(f) for f in fields):
+        return [field.replace(",", ".") for field in fields], "writes numbers with decimal commas"
+    if ";" in line:
+        fields = [field.replace(",", ".") for field in re.split(r"[\s;]+", line) if field]
+        return fields, "separates its fields with semicolons"
+    split = [field for field in _SEPARATORS.split(line) if field]
+    # In 0,0,5,0,5,0,2,0,2 nothing tells the decimal commas from the others.
+    if "." not in line and len(split) > 5:
+        return fields, ""
+    return split, "separates its fields with commas"
+
+
+def _numbers(line: str, fields: list[str]) -> list[float] | None:
+    if line.translate(_NUMERALS) and not all(map(is_number, fields)):
+        return None
+    try:
+        return list(map(float, fields))
+    except ValueError:
+        return None
+
+
+def _has_visibilities(numbers: list[float]) -> bool:
+    """Whether a row is a pose although no kpt_shape says so: no polygon has a vertex at 2."""
+    if (len(numbers) - 4) % 3:
+        return False
+    marks = set(numbers[6::3])
+    return marks <= {0, 1, 2} and (2 in marks or not any(numbers[4:]))
+
+
+def _malformed(reason: str) -> Row:
+    return Row(MALFORMED, [], [], reason)

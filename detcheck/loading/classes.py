@@ -1,0 +1,51 @@
+"""Which class list each label folder or file answers to."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from detcheck.model.parts import ClassList, ListedClass, Part
+from detcheck.model.tables import Category, Labels
+
+
+def class_lists(
+    part: Part, files: list[str], labels: Labels, given: tuple[str, ...] | None
+) -> list[ClassList | None]:
+    """One for each of the part's sources. `given` comes from the options."""
+    traits = part.traits
+    if traits.text:
+        return [None] * len(part.sources)
+    if not traits.file_per_image:
+        return _defined_in_files(files, labels)
+    if given is not None:
+        names = [(name, 0) for name in given]
+        return [ClassList.of(None, names, traits.numbered_classes)] * len(part.sources)
+    found = [source.class_list for source in part.sources]
+    if not traits.numbered_classes and found and found[0] and not _describes(found[0], labels):
+        return [None] * len(found)
+    return found
+
+
+def _defined_in_files(files: list[str], labels: Labels) -> list[ClassList | None]:
+    by_file: dict[int, list[Category]] = defaultdict(list)
+    for category in labels.categories:
+        by_file[category.file].append(category)
+    used = {labels.words[label] for label in np.flatnonzero(np.bincount(labels.boxes.label))}
+    lists: list[ClassList | None] = []
+    for file, path in enumerate(files):
+        parents = {category.parent for category in by_file[file]}
+        listed = (
+            ListedClass(
+                c.id, c.name, c.line, c.parent == "none" and c.name in parents and c.id not in used
+            )
+            for c in by_file[file]
+        )
+        lists.append(ClassList(path, tuple(listed)))
+    return lists
+
+
+def _describes(class_list: ClassList, labels: Labels) -> bool:
+    """Nothing ties a VOC dataset to a list that lies near it, which may be a tool's default."""
+    names = {item.name.strip().casefold() for item in class_list.classes}
+    listed = np.array([word.strip().casefold() in names for word in labels.words], bool)
+    return 2 * int(listed[labels.boxes.label].sum()) >= len(labels.boxes)

@@ -1,0 +1,71 @@
+"""How label tables and image facts are kept in the cache."""
+
+import os
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detcheck.model.image_facts import ImageState
+from detcheck.model.tables import Annotations, Boxes, Category, Entries, EntryFlag, Labels, Note
+from detcheck.runtime.cache import Codec, Packed
+
+Array = NDArray[Any]
+
+
+def readers_version() -> str:
+    """Changes whenever the code that makes facts does, released or not."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    layers = ("model", "runtime", "images", "formats", "loading")
+    found = (step for layer in layers for step in os.walk(os.path.join(package, layer)))
+    files = [os.path.join(top, n) for top, _, names in found for n in names if n.endswith(".py")]
+    libraries = map(find_spec, ("PIL", "lxml", "simplejpeg"))
+    files += [spec.origin for spec in libraries if spec and spec.origin]
+    return str(sorted((path, os.stat(path).st_mtime_ns) for path in files))
+
+
+def _pack_labels(labels: Labels) -> Packed:
+    entries = labels.entries
+    names = entries.name.tolist()
+    header = [names if any(names) else None, labels.words, labels.notes, labels.categories]
+    columns: list[Array] = [entries.file, entries.line, entries.declared, entries.flags]
+    return header, [*columns, *vars(labels.boxes).values(), *vars(labels.annotations).values()]
+
+
+def _unpack_labels(header: Any, arrays: list[Array]) -> Labels:
+    names, words, notes, categories = header
+    file, line, declared, flags, *rest = arrays
+    return Labels(
+        Entries(file, line, np.array(names or [""] * len(file), object), declared, flags),
+        Boxes(*rest[:-3]),
+        words,
+        Annotations(*rest[-3:]),
+        [Note(*note) for note in notes],
+        [Category(*category) for category in categories],
+    )
+
+
+def _unreadable_files(labels: Labels) -> Array:
+    return np.extract(labels.entries.flags & EntryFlag.UNREADABLE, labels.entries.file)
+
+
+def _pack_rows(rows: Array) -> Packed:
+    return None, [rows]
+
+
+def _unpack_rows(header: None, arrays: list[Array]) -> Array:
+    return arrays[0]
+
+
+def _unopened_images(facts: Array) -> Array:
+    return np.flatnonzero(facts["state"] == ImageState.CANNOT_OPEN)
+
+
+def _none(digests: Array) -> Array:
+    return np.zeros(0, int)
+
+
+LABELS = Codec(_pack_labels, _unpack_labels, Labels.join, Labels.select, _unreadable_files)
+IMAGES: Codec[Array] = Codec(_pack_rows, _unpack_rows, np.concatenate, np.take, _unopened_images)
+DIGESTS: Codec[Array] = Codec(_pack_rows, _unpack_rows, np.concatenate, np.take, _none)

@@ -1,0 +1,111 @@
+"""Tying each line of a list file to its entry, which puts the entry in the list's split."""
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+
+from detcheck.images.formats import EXTENSION_FORMATS
+from detcheck.loading.gallery import add_unlabelled
+from detcheck.model import paths
+from detcheck.model.dataset import Links, Listings
+from detcheck.model.parts import ListFile, Naming, Part
+from detcheck.model.tables import Labels
+
+
+def link_listings(
+    part: Part, labels: Labels, links: Links, image_paths: list[str], report_missing: bool
+) -> tuple[Listings, Links]:
+    """Returns the links too, with more for listed images that are nowhere."""
+    directory = _Directory(part, links, image_paths)
+    missing: dict[str, int] = {}
+    entries: list[int] = []
+    namings: list[int] = []
+    for listed in part.lists:
+        judged = report_missing and (listed.splits or listed.path.endswith("Main/trainval.txt"))
+        exact = directory.by_id(listed.scope) if listed.by_id else directory.by_path
+        for target, naming in zip(listed.targets, listed.naming, strict=True):
+            entry = exact.get(target)
+            if entry is None:
+                entry, loosely = directory.search(listed, target)
+                naming = max(naming, loosely)
+            if entry < 0 and judged:
+                entry = missing.setdefault(target, len(links) + len(missing))
+            entries.append(entry)
+            namings.append(naming)
+    more = Links.blank(len(missing))
+    more.naming[:], more.remark[:] = Naming.MISSING, list(missing)
+    links = add_unlabelled(labels, links, more)
+
+    counts = [len(listed.targets) for listed in part.lists]
+    file = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    item = np.concatenate([np.arange(count, dtype=np.int32) for count in [0, *counts]])
+    listings = Listings(file, item, np.array(entries, np.int32), np.array(namings, np.uint8))
+    for number, listed in enumerate(part.lists):
+        own = listings.entry[file == number]
+        links.splits[own[own >= 0]] |= listed.splits
+    return listings, links
+
+
+class _Directory:
+    def __init__(self, part: Part, links: Links, image_paths: list[str]) -> None:
+        self._part, self._links, self._image_paths = part, links, image_paths
+        self._ids: dict[str, dict[str, int]] = {}
+
+    @cached_property
+    def by_path(self) -> dict[str, int]:
+        images = enumerate(self._links.image.tolist())
+        return {self._image_paths[image]: entry for entry, image in images if image >= 0}
+
+    def by_id(self, scope: str) -> dict[str, int]:
+        """A label's stem wins over that of an image with no label."""
+        if scope not in self._ids:
+            self._ids[scope] = {
+                stem: entry
+                for entry, folder, stem in reversed(self._stems)
+                if paths.is_within(folder, scope) or paths.is_outside(folder)
+            }
+        return self._ids[scope]
+
+    def search(self, listed: ListFile, target: str) -> tuple[int, int]:
+        """The entry of a name that is not quite right, or whose image was not found."""
+        folder, _, name = target.replace("\\", "/").rpartition("/")
+        has_extension = paths.extension_of(name) in EXTENSION_FORMATS or name.endswith(".xml")
+        stem = paths.stem_of(name) if has_extension else name
+        found = self._by_folded_stem.get(paths.folded(stem), [])
+        near = [item for item in found if f"/{item[1]}".endswith(f"/{folder}")]
+        # In a folder that the dataset has, a missing image is not its namesake elsewhere.
+        if not near and (listed.by_id or folder not in self._part.image_folders):
+            near = found
+        if len(near) != 1:
+            return -1, Naming.MISSING
+        entry, _, real_stem = near[0]
+        if listed.by_id:
+            is_nested_id = real_stem == name and f"/{near[0][1]}".endswith(f"/{folder}")
+            return entry, Naming.EXACT if is_nested_id else Naming.MISMATCH
+        if self._links.image[entry] >= 0:
+            return entry, Naming.MISMATCH
+        if self._links.naming[entry] == Naming.MISSING:
+            self._links.remark[entry] = target
+        return entry, Naming.EXACT
+
+    @cached_property
+    def _stems(self) -> list[tuple[int, str, str]]:
+        """Each entry with the folder of its image, or where that should be, and its stem."""
+        by_id = any(listed.by_id for listed in self._part.lists)
+        places = [
+            (source.folder if by_id else source.image_folders[0], stem)
+            for source in self._part.sources
+            for stem in source.stems
+        ]
+        for image in self._links.image[len(places) :].tolist():
+            folder, _, name = self._image_paths[image].rpartition("/")
+            places.append((folder, paths.stem_of(name)))
+        return [(entry, *place) for entry, place in enumerate(places)]
+
+    @cached_property
+    def _by_folded_stem(self) -> dict[str, list[tuple[int, str, str]]]:
+        found = defaultdict(list)
+        for item in self._stems:
+            found[paths.folded(item[2])].append(item)
+        return found

@@ -1,0 +1,158 @@
+"""Finding every dataset in a tree and reading it."""
+
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from detcheck.formats import NAMES, format_named
+from detcheck.formats.builder import Builder
+from detcheck.formats.tree import Tree
+from detcheck.loading.by_name import link_by_name
+from detcheck.loading.by_stem import link_by_stem
+from detcheck.loading.classes import class_lists
+from detcheck.loading.codecs import readers_version
+from detcheck.loading.gallery import Gallery
+from detcheck.loading.listings import link_listings
+from detcheck.loading.reading import Reader
+from detcheck.loading.scope import in_focus
+from detcheck.model import paths
+from detcheck.model.dataset import Dataset, Images, Links
+from detcheck.model.errors import CannotRun
+from detcheck.model.image_facts import ImageState
+from detcheck.model.options import ReadOptions
+from detcheck.model.parts import Naming, Part
+from detcheck.model.tables import EntryFlag, Labels, Mask
+from detcheck.model.text import did_you_mean
+from detcheck.runtime.cache import cache_folder
+from detcheck.runtime.workers import Workers
+
+
+def make_reader(tree: Tree, options: ReadOptions, workers: Workers) -> Reader:
+    places = [tree.root, *(tree.locate(path) for path in filter(None, [tree.images_root]))]
+    if workers.remote:
+        # A file too, since an unmounted disk still has its empty mount point.
+        firsts = (paths.join(path, f.names[0]) for path, f in tree.folders.items() if f.names)
+        workers.require_visible(places + [tree.locate(path) for path in firsts][:20])
+    cache = cache_folder(tree.root, readers_version()) if options.cache else None
+    return Reader(workers, cache, options.deep and not options.labels_only)
+
+
+def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:
+    if options.format is not None and options.format not in NAMES:
+        hint = did_you_mean(options.format, NAMES) or f"Use one of {', '.join(NAMES)}."
+        raise CannotRun(f"There is no format {options.format!r}.", hint)
+    datasets = []
+    for name in NAMES if options.format is None else [options.format]:
+        parts = format_named(name).find(tree, options.format is not None)
+        for part in parts:
+            others = [other.root for other in parts if other.root != part.root]
+            if dataset := _load_part(tree, part, others, options, reader):
+                datasets.append(dataset)
+    return datasets
+
+
+def _load_part(
+    tree: Tree, part: Part, others: list[str], options: ReadOptions, reader: Reader
+) -> Dataset | None:
+    part, whole = in_focus(tree, part)
+    expected_labels = bool(part.sources)
+    part, files, labels = _read_labels(tree, part, reader)
+    if not files and (expected_labels or not part.image_folders):
+        return None
+    links = _unlinked(part, labels)
+    gallery = Gallery(tree)
+    if not options.labels_only:
+        if part.traits.file_per_image:
+            links = link_by_stem(tree, part, labels, links, gallery)
+        else:
+            links = link_by_name(tree, part, labels, links, gallery, others)
+    if not whole or (tree.focus in files):
+        labelled = labels.entries.file >= 0
+        labels.entries, links = labels.entries.take(labelled), links.take(labelled)
+        gallery.keep_claimed(links)
+    report_missing = whole and not options.labels_only and tree.focus not in files
+    listings, links = link_listings(part, labels, links, gallery.paths, report_missing)
+    facts, content = reader.images(tree.locate_all(gallery.paths))
+    images = Images(gallery.paths, facts, content)
+    return Dataset(
+        part,
+        files,
+        labels,
+        links,
+        listings,
+        images,
+        class_lists(part, files, labels, options.classes),
+        _unfetched(tree, links, images, options),
+        options.labels_only,
+        options.images_optional,
+        decoded=options.deep and not options.labels_only,
+    )
+
+
+def _read_labels(tree: Tree, part: Part, reader: Reader) -> tuple[Part, list[str], Labels]:
+    """Returns the part without the files that turned out not to be labels."""
+    files = _files(part)
+    if not files:
+        return part, files, Builder().finish()
+    format = format_named(part.traits.name)
+    labels = reader.labels(format, tree.locate_all(files), part.keypoint_shape)
+    foreign = {files[f] for f in labels.entries.file[labels.entries.flags & EntryFlag.FOREIGN != 0]}
+    if not foreign:
+        return part, files, labels
+    sources, kept = [], []
+    for source in part.sources:
+        own = [paths.join(source.folder, name) in foreign for name in source.names]
+        # Among real labels, a file that has an image should be one too.
+        stems = set(chain.from_iterable(tree[folder].stems for folder in source.image_folders))
+        keep = [
+            not is_foreign or (not all(own) and source.stems[index] in stems)
+            for index, is_foreign in enumerate(own)
+        ]
+        kept += keep
+        names = [name for name, wanted in zip(source.names, keep, strict=True) if wanted]
+        stems_kept = [stem for stem, wanted in zip(source.stems, keep, strict=False) if wanted]
+        sources += [replace(source, names=names, stems=stems_kept)] * bool(names)
+    used = {folder: part.image_folders[folder] for s in sources for folder in s.image_folders}
+    part = replace(part, sources=sources, image_folders=used)
+    return part, _files(part), labels.select(np.flatnonzero(kept))
+
+
+def _files(part: Part) -> list[str]:
+    prefixes = ((source.folder + "/" if source.folder else "", source) for source in part.sources)
+    return [prefix + name for prefix, source in prefixes for name in source.names]
+
+
+def _unlinked(part: Part, labels: Labels) -> Links:
+    """Each entry with its source and split, and no image yet."""
+    links = Links.blank(len(labels.entries))
+    counts = [len(source.names) for source in part.sources]
+    links.source[:] = np.repeat(np.arange(len(counts)), counts)[labels.entries.file]
+    splits = [
+        part.image_folders[source.image_folders[0]] if source.image_folders else source.splits
+        for source in part.sources
+    ]
+    links.splits[:] = np.array(splits, np.uint8)[links.source]
+    return links
+
+
+def _unfetched(tree: Tree, links: Links, images: Images, options: ReadOptions) -> Mask:
+    """Entries whose image stands to be downloaded, as opposed to lost or damaged."""
+    found = links.image >= 0
+    state = np.append(images.facts["state"], ImageState.SOUND)[links.image]
+    pointer = state == ImageState.LFS_POINTER
+    if options.images_optional:
+        pointer |= state == ImageState.DANGLING_LINK  # git-annex, and DVC's link cache
+    missing = links.naming == Naming.MISSING
+    if not (found & ~pointer).any():
+        return np.asarray(pointer | (missing & ~found.any()))
+    if not options.images_optional:
+        return np.zeros(len(links), bool)
+    # Splits are fetched one by one, and DVC leaves a stub for each single file.
+    fetched = np.isin(links.source, [-1, *np.unique(links.source[found])])
+    fetched &= np.isin(links.splits, links.splits[found])
+    stubs = {n[:-4] for f in tree.folders.values() for n in f.others if n.endswith(".dvc")}
+    stubbed = {paths.stem_of(name) for name in stubs}
+    for entry in np.flatnonzero(missing & fetched) if stubbed else ():
+        fetched[entry] = paths.stem_of(paths.name_of(links.remark[entry])) not in stubbed
+    return np.asarray(pointer | (missing & ~fetched))

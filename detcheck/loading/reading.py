@@ -1,0 +1,149 @@
+"""Reading many files: in chunks, on all cores, through the cache."""
+
+import os
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from detcheck.formats.base import Format, KeypointShape
+from detcheck.loading import codecs
+from detcheck.model.image_facts import IMAGE_FACTS, ImageFacts, ImageState
+from detcheck.model.tables import Labels, Rows
+from detcheck.runtime.cache import Codec, Facts, read_through
+from detcheck.runtime.workers import Workers
+
+_SECONDS_A_LABEL = 25e-6
+_SECONDS_A_HEADER = 25e-6
+_SECONDS_A_DECODE = 2e-3
+_SECONDS_A_DIGEST = 1e-4
+
+
+class Reader:
+    """Reads for one command. Images that it has seen are not read again."""
+
+    def __init__(self, workers: Workers, cache: str | None, deep: bool) -> None:
+        self._workers, self._deep = workers, deep
+        self._cache = None if workers.remote else cache
+        self._facts = _Memory(self._probe)
+        self._digests = _Memory(self._digest)
+
+    def labels(self, format: Format, paths: list[str], keypoints: KeypointShape) -> Labels:
+        kind = f"{format.traits.name} {keypoints}"
+        if format.read_files:
+            read = partial(_read_labels, format.read_files, keypoints)
+            return self._read(kind, codecs.LABELS, read, paths, "labels", _SECONDS_A_LABEL)
+
+        def read_one(path: Sequence[str]) -> Labels:
+            assert format.read_file
+            return format.read_file(path[0], self._workers.map)
+
+        return Labels.join(
+            [read_through(self._cache, kind, codecs.LABELS, read_one, [path]) for path in paths]
+        )
+
+    def images(self, paths: list[str]) -> tuple[ImageFacts, Rows]:
+        """The facts of each image, and the row of the earliest one with the same bytes."""
+        content = np.arange(len(paths))
+        if not paths:
+            return np.zeros(0, IMAGE_FACTS), content
+        facts = self._facts.get(paths)
+        _, group, counts = np.unique(facts["fingerprint"], return_inverse=True, return_counts=True)
+        alike = np.flatnonzero((counts[group] > 1) & (facts["state"] <= ImageState.TRUNCATED))
+        if len(alike):
+            digests = self._digests.get([paths[row] for row in alike])
+            _, first, group = np.unique(digests, return_index=True, return_inverse=True)
+            content[alike] = alike[first[group]]
+        return facts, content
+
+    def learn_copies(self, copies: dict[str, str]) -> None:
+        """Each key is now a copy of its value, and need not be decoded again."""
+        self._facts.alias(copies)
+        self._digests.alias(copies)
+
+    def stop_caching(self) -> None:
+        """For files that will not outlive this command."""
+        self._cache = None
+
+    def _probe(self, paths: list[str]) -> ImageFacts:
+        from detcheck.images.probe import probe
+
+        cost = _SECONDS_A_DECODE if self._deep else _SECONDS_A_HEADER
+        read = partial(probe, deep=self._deep)
+        return self._read(f"images {self._deep}", codecs.IMAGES, read, paths, "images", cost)
+
+    def _digest(self, paths: list[str]) -> Rows:
+        from detcheck.images.probe import digest
+
+        return self._read("digests", codecs.DIGESTS, digest, paths, "copies", _SECONDS_A_DIGEST)
+
+    def _read(
+        self,
+        kind: str,
+        codec: Codec[Facts],
+        read: Callable[[Sequence[str]], Facts],
+        paths: list[str],
+        title: str,
+        seconds_a_file: float,
+    ) -> Facts:
+        chunks = _chunks(paths, 32 if seconds_a_file >= _SECONDS_A_DECODE else 512)
+        work = partial(read_through, self._cache, kind, codec, read)
+        seconds = len(paths) * (seconds_a_file + _latency(paths))
+        return codec.join(list(self._workers.map(work, chunks, title=title, seconds=seconds)))
+
+
+class _Memory:
+    """One row per path, read once."""
+
+    def __init__(self, read: Callable[[list[str]], Rows]) -> None:
+        self._read = read
+        self._rows: Rows | None = None
+        self._paths: list[str] = []  # until a second call needs the index
+        self._index: dict[str, int] = {}
+
+    def get(self, paths: list[str]) -> Rows:
+        if self._rows is None:
+            self._rows, self._paths = self._read(paths), paths
+            return self._rows
+        index = self._indexed()
+        if new := [path for path in paths if path not in index]:
+            index.update(zip(new, range(len(self._rows), len(self._rows) + len(new)), strict=True))
+            self._rows = np.concatenate([self._rows, self._read(new)])
+        return self._rows[[index[path] for path in paths]]
+
+    def alias(self, copies: dict[str, str]) -> None:
+        index = self._indexed()
+        index.update({copy: index[path] for copy, path in copies.items() if path in index})
+
+    def _indexed(self) -> dict[str, int]:
+        self._index.update((path, row) for row, path in enumerate(self._paths))
+        self._paths = []
+        return self._index
+
+
+def _read_labels(
+    read: Callable[[Sequence[str], KeypointShape], Labels],
+    keypoints: KeypointShape,
+    paths: Sequence[str],
+) -> Labels:
+    return read(paths, keypoints)
+
+
+def _chunks(paths: list[str], usual: int) -> list[list[str]]:
+    """Cut where the names say, so that a file added or removed disturbs one cached chunk."""
+    hashes = np.array([zlib.crc32(path.encode("utf-8", "surrogatepass")) for path in paths])
+    starts = [0]
+    for cut in [*np.flatnonzero(hashes % usual == 0).tolist(), len(paths)]:
+        starts += range(starts[-1] + 4 * usual, cut, 4 * usual)
+        if cut - starts[-1] >= usual // 4 and cut < len(paths):
+            starts.append(cut)
+    return [paths[start:end] for start, end in zip(starts, [*starts[1:], len(paths)], strict=True)]
+
+
+def _latency(paths: list[str]) -> float:
+    """What a file costs on this disk before any of it is read."""
+    start = time.perf_counter()
+    os.path.exists(paths[-1])
+    return time.perf_counter() - start

@@ -1,0 +1,139 @@
+"""One dataset, loaded: its labels, its images, and which belongs to which."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detcheck.model.image_facts import ImageFacts
+from detcheck.model.parts import ClassList, Part
+from detcheck.model.tables import BoxFlag, EntryFlag, Labels, Mask, Rows, Table
+
+
+@dataclass(eq=False)
+class Links(Table):
+    """For each entry, the image that it describes."""
+
+    image: NDArray[np.int32]  # row in Images; -1 if not found or not looked for
+    naming: NDArray[np.uint8]  # Naming
+    splits: NDArray[np.uint8]
+    source: NDArray[np.int32]  # row in Part.sources; -1 if the image has no label
+    # The name to write if it is misnamed; the path looked for if it is missing; the rivals if
+    # it is ambiguous.
+    remark: NDArray[np.object_]
+
+    @classmethod
+    def blank(cls, count: int) -> "Links":
+        return cls(
+            np.full(count, -1, np.int32),
+            np.zeros(count, np.uint8),
+            np.zeros(count, np.uint8),
+            np.full(count, -1, np.int32),
+            np.full(count, "", object),
+        )
+
+
+@dataclass(eq=False)
+class Listings(Table):
+    """One row per line of a list file."""
+
+    file: NDArray[np.int32]  # row in Part.lists
+    item: NDArray[np.int32]
+    entry: NDArray[np.int32]  # -1 if an unjudged list names something unknown
+    naming: NDArray[np.uint8]
+
+
+@dataclass(eq=False)
+class Images:
+    paths: list[str]
+    facts: ImageFacts
+    content: Rows  # the row of the earliest image with the same bytes
+
+
+class Place(NamedTuple):
+    """Where a box is in its file, counting from 0."""
+
+    entry: int
+    record: int
+    nth: int  # among the boxes of its entry, in formats that keep those together
+
+
+@dataclass(eq=False)
+class Dataset:
+    part: Part
+    files: list[str]  # label files
+    labels: Labels
+    links: Links
+    listings: Listings
+    images: Images
+    class_lists: list[ClassList | None]  # of each source
+    unfetched: Mask  # entries whose image was not downloaded
+    labels_only: bool
+    images_optional: bool
+    decoded: bool
+
+    def image_path(self, entry: int) -> str | None:
+        image = self.links.image[entry]
+        return self.images.paths[image] if image >= 0 else None
+
+    def label_path(self, entry: int) -> str | None:
+        file = self.labels.entries.file[entry]
+        return self.files[file] if file >= 0 else None
+
+    @cached_property
+    def usable(self) -> Mask:
+        """Entries that could be read."""
+        usable: Mask = self.labels.entries.flags & EntryFlag.BROKEN == 0
+        return usable
+
+    @cached_property
+    def box_counts(self) -> Rows:
+        return np.bincount(self.labels.boxes.entry, minlength=len(self.links))
+
+    @cached_property
+    def first_entry(self) -> Rows:
+        """Of each label file, and the end of the last."""
+        file = self.labels.entries.file
+        return np.searchsorted(file[file >= 0], np.arange(len(self.files) + 1))
+
+    @cached_property
+    def first_box(self) -> Rows:
+        """Of each label file, and the end of the last."""
+        first: Rows = self._box_starts[self.first_entry]
+        return first
+
+    def boxes_of(self, entry: int) -> Rows:
+        start, stop = self._box_starts[entry : entry + 2]
+        order = self.boxes_by_entry
+        return np.arange(start, stop) if order is None else order[start:stop]
+
+    @cached_property
+    def boxes_by_entry(self) -> Rows | None:
+        """The order that groups boxes by entry; None if they already are."""
+        entry = self.labels.boxes.entry
+        return None if (entry[1:] >= entry[:-1]).all() else np.argsort(entry, kind="stable")
+
+    @cached_property
+    def labelled_images(self) -> set[str]:
+        images = self.links.image[self.labels.entries.file >= 0]
+        return {self.images.paths[image] for image in images[images >= 0].tolist()}
+
+    def files_with_sound_boxes(self) -> Rows:
+        boxes = self.labels.boxes
+        return np.unique(
+            self.labels.entries.file[boxes.entry[boxes.flags & BoxFlag.MALFORMED == 0]]
+        )
+
+    def entry_in_file(self, entry: int) -> int:
+        return entry - int(self.first_entry[self.labels.entries.file[entry]])
+
+    def place(self, box: int) -> Place:
+        entry = int(self.labels.boxes.entry[box])
+        record = box - int(self.first_box[self.labels.entries.file[entry]])
+        return Place(self.entry_in_file(entry), record, box - int(self._box_starts[entry]))
+
+    @cached_property
+    def _box_starts(self) -> Rows:
+        return np.concatenate([[0], np.cumsum(self.box_counts)])

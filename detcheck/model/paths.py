@@ -1,0 +1,76 @@
+"""Paths inside a dataset: strings with `/`, and "" for its top folder."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterator
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def resolve(folder: str, written: str) -> str:
+    """`written` read from `folder`, with `.` and `..` worked out."""
+    path = posixpath.normpath(join(folder, written) or ".")
+    return "" if path == "." else path
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def extension_of(name: str) -> str:
+    return name.rpartition(".")[2].lower() if "." in name else ""
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder itself, then each one above it."""
+    while folder:
+        yield folder
+        folder = parent(folder)
+    yield ""
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or (path.startswith(folder + "/") if folder else not is_outside(path))
+
+
+def is_outside(path: str) -> bool:
+    return path == ".." or path.startswith("../") or is_absolute(path)
+
+
+def is_absolute(written: str) -> bool:
+    """On any system, since lists travel between them."""
+    return written.startswith("/") or written[1:3] == ":/"
+
+
+def relative(path: str, folder: str) -> str:
+    """The way from `folder` to `path`."""
+    if not folder:
+        return path
+    if path.startswith(folder + "/"):
+        return path[len(folder) + 1 :]
+    shared = shared_depth(path, folder)
+    up = [".."] * (folder.count("/") + 1 - shared)
+    return "/".join(up + [part for part in path.split("/")[shared:] if part])
+
+
+def shared_depth(one: str, other: str) -> int:
+    return len(posixpath.commonprefix([one.split("/"), other.split("/")])) if one and other else 0
+
+
+def common_folder(folders: list[str]) -> str:
+    return "/".join(posixpath.commonprefix([folder.split("/") for folder in folders]))
+
+
+def folded(name: str) -> str:
+    """The same for names that a macOS or Windows disk takes for one."""
+    return unicodedata.normalize("NFC", name).casefold()

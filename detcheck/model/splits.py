@@ -1,0 +1,43 @@
+"""Splits, held as bits so that one image can be in several."""
+
+import re
+
+TRAIN, VAL, TEST = 1, 2, 4
+SPLIT_NAMES = {TRAIN: "train", VAL: "val", TEST: "test"}
+
+SPLIT_WORDS = {
+    "train": TRAIN,
+    "training": TRAIN,
+    "val": VAL,
+    "valid": VAL,
+    "validate": VAL,
+    "validation": VAL,
+    "eval": VAL,
+    "test": TEST,
+    "testing": TEST,
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_GLUED = re.compile(r"(?:set|data|images|imgs|labels)$")
+
+
+def split_of_name(name: str) -> int:
+    """The split that a file or folder name speaks of; 0 for none, and for a union."""
+    splits = {_split_of_word(word) for word in _WORD.findall(name)} - {0}
+    return splits.pop() if len(splits) == 1 else 0
+
+
+def without_split(name: str) -> str:
+    return _WORD.sub(lambda word: "" if _split_of_word(word[0]) else word[0], name)
+
+
+def split_of_path(path: str) -> int:
+    """The split named by the deepest part of the path that names one."""
+    return next(filter(None, map(split_of_name, reversed(path.split("/")))), 0)
+
+
+def split_names(splits: int) -> tuple[str, ...]:
+    return tuple(name for bit, name in SPLIT_NAMES.items() if splits & bit)
+
+
+def _split_of_word(word: str) -> int:
+    return SPLIT_WORDS.get(_GLUED.sub("", word.lower()), 0)

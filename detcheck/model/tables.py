@@ -1,0 +1,216 @@
+"""Label files as numpy columns. A table checks its own shape, never the user's values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Rows = NDArray[Any]  # integers that index a table
+
+SomeTable = TypeVar("SomeTable", bound="Table")
+
+
+class BoxFlag:
+    """Facts about how a box is written. Plain integers, since enums are slow in loops."""
+
+    MALFORMED = 1 << 0  # the record is unusable and its coordinates are NaN
+    POLYGON = 1 << 1
+    QUADRILATERAL = 1 << 2
+    TOO_FEW_POINTS = 1 << 3
+    ODD_NUMBERS = 1 << 4
+    FLAT_POLYGON = 1 << 5
+    CROSSED = 1 << 6
+    BAD_MASK = 1 << 7  # holds something other than finite numbers, or is a damaged RLE
+    COUNTER_CLOCKWISE = 1 << 8
+    RUN_LENGTH = 1 << 9
+    CROWD = 1 << 10
+    STRING_NUMBER = 1 << 11
+    DECIMAL = 1 << 12  # a VOC coordinate or a YOLO class written with a decimal point
+    NO_AREA = 1 << 13
+    NO_ISCROWD = 1 << 14
+    NO_ID = 1 << 15  # absent or not a number
+    NO_VOC_TAGS = 1 << 16  # pose, truncated or difficult
+    BOX_BEFORE_NAME = 1 << 17
+    NO_TRANSCRIPTION = 1 << 18
+
+    BAD_POLYGON = TOO_FEW_POINTS | ODD_NUMBERS | FLAT_POLYGON | CROSSED | BAD_MASK
+
+
+class EntryFlag:
+    UNREADABLE = 1 << 0  # its whole file, which then has no other entry
+    MALFORMED = 1 << 1
+    FOREIGN = 1 << 2  # the file turned out not to be a label file
+    NO_IMAGE = 1 << 3  # stands in for the image of dangling annotations
+    SHARED_ID = 1 << 4  # another image has its id, so its boxes may be the other's
+    NO_VOC_TAGS = 1 << 5  # folder or filename
+
+    BROKEN = UNREADABLE | MALFORMED | NO_IMAGE
+
+
+class Table:
+    """A dataclass of aligned columns."""
+
+    def __post_init__(self) -> None:
+        if len({len(column) for column in vars(self).values()}) > 1:
+            raise ValueError(f"columns of {type(self).__name__} differ in length")
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def take(self: SomeTable, rows: Rows | slice) -> SomeTable:
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+
+    @classmethod
+    def join(cls: type[SomeTable], tables: Sequence[SomeTable]) -> SomeTable:
+        names = vars(tables[0])
+        return cls(**{name: np.concatenate([vars(t)[name] for t in tables]) for name in names})
+
+
+@dataclass(eq=False)
+class Entries(Table):
+    """One row per image as the labels know it, in file order."""
+
+    file: NDArray[np.int32]  # row in the list of label files; -1 if the image has no label
+    line: NDArray[np.int32]  # 0 if the entry is the whole file
+    name: NDArray[np.object_]  # the image's name as written; "" if the format writes none
+    declared: Floats  # (n, 2) width and height as written; NaN if absent
+    flags: NDArray[np.uint8]
+
+    @classmethod
+    def blank(cls, file: Rows) -> "Entries":
+        count = len(file)
+        return cls(
+            file.astype(np.int32),
+            np.zeros(count, np.int32),
+            np.full(count, "", object),
+            np.full((count, 2), np.nan),
+            np.zeros(count, np.uint8),
+        )
+
+
+@dataclass(eq=False)
+class Boxes(Table):
+    """One row per box or polygon record, valid or not, in file order."""
+
+    entry: NDArray[np.int32]
+    line: NDArray[np.int32]
+    xyxy: Floats  # (n, 4) corners in the file's units: pixels, or fractions in YOLO
+    label: NDArray[np.int32]  # row in Labels.words
+    flags: NDArray[np.uint32]
+
+
+@dataclass(eq=False)
+class Annotations(Table):
+    """What COCO writes beside each box. Other formats leave this table empty."""
+
+    id: NDArray[np.int64]
+    area: Floats
+    outline: Floats  # (n, 4) bounds of the polygons or mask; NaN if there is none
+
+    @classmethod
+    def none(cls) -> "Annotations":
+        return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 4)))
+
+
+class Note(NamedTuple):
+    """A problem met while reading. `entry` and `box` count from the start of the file."""
+
+    rule: str
+    file: int
+    message: str
+    line: int = 0
+    entry: int = -1
+    box: int = -1
+    need: str = ""  # reported just when a trainer has this need
+
+
+class Category(NamedTuple):
+    """A class that a label file defines for itself."""
+
+    file: int
+    id: str
+    name: str
+    parent: str
+    line: int
+
+
+@dataclass(eq=False)
+class Labels:
+    """The contents of some label files. Every file has at least one entry."""
+
+    entries: Entries
+    boxes: Boxes
+    words: list[str]  # each distinct class name or id, as written
+    annotations: Annotations = field(default_factory=Annotations.none)
+    notes: list[Note] = field(default_factory=list)
+    categories: list[Category] = field(default_factory=list)
+
+    @property
+    def file_count(self) -> int:
+        return int(self.entries.file.max(initial=-1)) + 1
+
+    @classmethod
+    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        """One table from several, whose files follow one another."""
+        if len(parts) == 1:
+            return parts[0]
+        entries = Entries.join([part.entries for part in parts])
+        boxes = Boxes.join([part.boxes for part in parts])
+        joined = cls(entries, boxes, [], Annotations.join([part.annotations for part in parts]))
+        words: dict[str, int] = {}
+        file = entry = box = 0
+        for part in parts:
+            own_boxes = slice(box, box + len(part.boxes))
+            renumbered = np.array([words.setdefault(w, len(words)) for w in part.words], np.int32)
+            boxes.label[own_boxes] = renumbered[part.boxes.label]
+            boxes.entry[own_boxes] += entry
+            entries.file[entry : entry + len(part.entries)] += file
+            joined.notes += [note._replace(file=note.file + file) for note in part.notes]
+            joined.categories += [c._replace(file=c.file + file) for c in part.categories]
+            file, entry, box = file + part.file_count, entry + len(part.entries), own_boxes.stop
+        joined.words = list(words)
+        return joined
+
+    def select(self, files: Rows) -> "Labels":
+        """The rows of these files, in this order."""
+        entry_rows = _rows_of(self.entries.file, files)
+        box_rows = _rows_of(self.entries.file[self.boxes.entry], files)
+        new_file = _positions(files, self.file_count)
+        entries, boxes = self.entries.take(entry_rows), self.boxes.take(box_rows)
+        entries.file = new_file[entries.file]
+        boxes.entry = _positions(entry_rows, len(self.entries))[boxes.entry]
+        annotations = self.annotations.take(box_rows if len(self.annotations) else slice(0))
+        notes = [note._replace(file=int(new_file[note.file])) for note in self.notes]
+        categories = [c._replace(file=int(new_file[c.file])) for c in self.categories]
+        return Labels(
+            entries,
+            boxes,
+            self.words,
+            annotations,
+            sorted((note for note in notes if note.file >= 0), key=lambda note: note.file),
+            sorted((c for c in categories if c.file >= 0), key=lambda c: c.file),
+        )
+
+
+def counting_up(counts: Rows) -> Rows:
+    """0, 1, ... count - 1 for each count in turn."""
+    steps: Rows = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return steps
+
+
+def _rows_of(owner: Rows, wanted: Rows) -> Rows:
+    """The rows of each wanted value in a sorted column."""
+    starts = np.searchsorted(owner, wanted)
+    counts = np.searchsorted(owner, wanted, side="right") - starts
+    rows: Rows = np.repeat(starts, counts) + counting_up(counts)
+    return rows
+
+
+def _positions(rows: Rows, size: int) -> NDArray[np.int32]:
+    positions = np.full(size, -1, np.int32)
+    positions[rows] = np.arange(len(rows))
+    return positions

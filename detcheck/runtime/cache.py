@@ -1,0 +1,161 @@
+"""Keeping what was read from a chunk of files, so that a second run reads what changed.
+
+A shard is a checksum, a JSON header and raw arrays. Any trouble with one costs just time.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import xxhash
+from numpy.lib.format import dtype_to_descr
+from numpy.typing import NDArray
+
+from detcheck.runtime.files import map_files
+
+Facts = TypeVar("Facts")
+Packed = tuple[Any, list[NDArray[Any]]]  # what JSON can hold, and arrays
+
+_UNKNOWN = (-1, -1, -1, -1)
+_KEEP_SECONDS = 30 * 24 * 3600
+_SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class Codec(Generic[Facts]):
+    """How to store one kind of facts, and to take them apart by file."""
+
+    pack: Callable[[Facts], Packed]
+    unpack: Callable[[Any, list[NDArray[Any]]], Facts]
+    join: Callable[[Sequence[Facts]], Facts]
+    select: Callable[[Facts, NDArray[Any]], Facts]
+    failures: Callable[[Facts], NDArray[Any]]  # files to read again, as the cause may pass
+
+
+def cache_folder(dataset: str, readers: str) -> str | None:
+    """The folder for one dataset as one version of the readers sees it; None if unusable."""
+    top = os.environ.get("DETCHECK_CACHE_DIR")
+    if not top:
+        import platformdirs
+
+        top = platformdirs.user_cache_dir("detcheck", appauthor=False)
+    top = os.path.join(os.path.abspath(top), "facts")
+    folder = os.path.join(top, _name(dataset + readers))
+    try:
+        if os.path.isdir(folder):
+            os.utime(folder)
+        else:
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            _prune(top)
+    except OSError:
+        return None
+    return folder
+
+
+def read_through(
+    folder: str | None,
+    kind: str,
+    codec: Codec[Facts],
+    read: Callable[[Sequence[str]], Facts],
+    paths: Sequence[str],
+) -> Facts:
+    """What `read(paths)` gives, reading just the files that changed."""
+    if folder is None:
+        return read(paths)
+    shard = os.path.join(folder, _name(kind + paths[0]))
+    now = time.time_ns()
+    stamps = np.array(map_files(_stamp, paths), np.int64)
+    joined = "\0".join(paths)
+    rows = np.full(len(paths), -1)
+    if stored := _load(shard):
+        (old_paths, header), (old_stamps, *arrays) = stored
+        old = codec.unpack(header, arrays)
+        rows = np.arange(len(paths))
+        if old_paths != joined:
+            positions = {path: row for row, path in enumerate(old_paths.split("\0"))}
+            rows = np.array([positions.get(path, -1) for path in paths])
+        rows[(old_stamps[rows] != stamps).any(axis=1) | (stamps[:, 0] < 0)] = -1
+        if old_paths == joined and rows.min() >= 0:
+            return old
+    stale = np.flatnonzero(rows < 0)
+    if len(stale) == len(paths):
+        facts = read(paths)
+    else:
+        fresh = [read([paths[row] for row in stale.tolist()])] if len(stale) else []
+        rows[stale] = len(old_stamps) + np.arange(len(stale))
+        facts = codec.select(codec.join([old, *fresh]), rows)
+    stamps[_too_recent(stamps, now)] = -1
+    stamps[codec.failures(facts)] = -1
+    header, arrays = codec.pack(facts)
+    _store(shard, [joined, header], [stamps, *arrays])
+    return facts
+
+
+def _stamp(path: str) -> tuple[int, int, int, int]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return _UNKNOWN
+    times = status.st_mtime_ns, status.st_ctime_ns
+    if not 0 <= times[0] < 2**63:
+        return _UNKNOWN
+    return status.st_size, *times, status.st_ino & (2**63 - 1)
+
+
+def _too_recent(stamps: NDArray[np.int64], now: int) -> NDArray[np.bool_]:
+    """Files that could be edited again within the same tick of their disk's clock."""
+    times = stamps[:, 1:3]
+    tick = np.where((times % _SECOND == 0).all(axis=1), 3 * _SECOND, _SECOND // 10)
+    return np.asarray((np.abs(now - times) < tick[:, None]).any(axis=1))
+
+
+def _load(shard: str) -> Packed | None:
+    try:
+        with open(shard, "rb") as file:
+            data = bytearray(os.fstat(file.fileno()).st_size)
+            file.readinto(data)
+    except OSError:
+        return None
+    if xxhash.xxh3_64_digest(memoryview(data)[8:]) != data[:8]:
+        return None
+    position = data.index(b"\n", 8) + 1
+    header, layouts = json.loads(data[8:position])
+    arrays = []
+    for descr, shape in layouts:
+        dtype = np.dtype(descr if isinstance(descr, str) else list(map(tuple, descr)))
+        array = np.ndarray(shape, dtype, data, position).copy()
+        arrays.append(array)
+        position += array.nbytes
+    return header, arrays
+
+
+def _store(shard: str, header: Any, arrays: list[NDArray[Any]]) -> None:
+    layouts = [(dtype_to_descr(array.dtype), array.shape) for array in arrays]
+    pieces = [json.dumps([header, layouts]).encode(), b"\n", *(a.tobytes() for a in arrays)]
+    checksum = xxhash.xxh3_64()
+    for piece in pieces:
+        checksum.update(piece)
+    temporary = f"{shard}.{os.urandom(6).hex()}"
+    try:
+        with open(temporary, "xb") as file:
+            file.writelines([checksum.digest(), *pieces])
+        os.replace(temporary, shard)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+
+
+def _prune(top: str) -> None:
+    for entry in os.scandir(top):
+        if entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
+            shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def _name(text: str) -> str:
+    return xxhash.xxh3_128_hexdigest(text.encode(errors="surrogatepass"))
