@@ -1,1 +1,15 @@
-"""Rules."""
+"""One function per rule, a file per family. A rule's docstring is its page of the manual."""
+
+from detcheck.rules import (  # noqa: F401  (importing a family registers its rules)
+    classes,
+    copies,
+    files,
+    geometry,
+    images,
+    overlaps,
+    polygons,
+    records,
+)
+from detcheck.rules.registry import RULES, Rule
+
+__all__ = ["RULES", "Rule"]

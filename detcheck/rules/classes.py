@@ -1,0 +1,139 @@
+"""Rules about class names and class lists."""
+
+from collections.abc import Iterator
+
+from detcheck.model.parts import ClassList
+from detcheck.model.splits import split_names
+from detcheck.model.text import counted, quoted
+from detcheck.rules.registry import Hit, rule
+from detcheck.rules.scene import Scene
+from detcheck.rules.vocabulary import spelling_key
+
+
+@rule("class-unknown", "error", fix="set the image aside")
+def class_unknown(scene: Scene) -> Iterator[Hit]:
+    """A box's class is not in the class list, or is negative, fractional or empty.
+
+    ## Why it matters
+    The trainer stops with a KeyError or a CUDA assertion, or skips the whole image.
+
+    ## Example
+    Class 2 when `names` has two entries, since ids count from 0.
+
+    ## Fix
+    Sets the image aside: without the box, its object would be learned as background. Add the class
+    to the list, or use `--rename-class OLD=NEW` or `--drop-class NAME`.
+    """
+    vocabulary, dataset = scene.vocabulary, scene.dataset
+    unknown = [pair for pair in vocabulary.usage if vocabulary.name(*pair) is None]
+    for box in vocabulary.boxes_with(unknown).tolist():
+        entry, word = int(scene.boxes.entry[box]), dataset.labels.words[scene.boxes.label[box]]
+        listed = dataset.class_lists[scene.links.source[entry]]
+        if not word.strip():
+            message = "the box has no class"
+        elif listed is None:
+            message = f"class {quoted(word)} is not a whole number from 0 up"
+        else:
+            where = "the class list" if listed.file is None else listed.file
+            if not scene.traits.file_per_image:
+                where = "`categories`"
+            message = f"class {quoted(word)} is not among the {len(listed.classes)} in {where}"
+        if dataset.usable[entry]:
+            yield Hit(message, entry, box)
+
+
+@rule("class-name-variant", "warning", fix="merge it into the commonest spelling")
+def class_name_variant(scene: Scene) -> Iterator[Hit]:
+    """Two class names differ in nothing but case or spaces.
+
+    ## Why it matters
+    One class is learned as two, or the rarer spelling is dropped as unknown.
+
+    ## Example
+    `Helmet` on 3 boxes and `helmet` on 900. Single letters are exempt.
+
+    ## Fix
+    Gives the boxes the listed or commonest spelling. No class id moves.
+    """
+    vocabulary = scene.vocabulary
+    for rare, usual in vocabulary.variants.items():
+        box = int(vocabulary.boxes_named(rare)[0])
+        uses = [counted(vocabulary.counts[name], "box") for name in (rare, usual)]
+        message = f"{quoted(rare)} ({uses[0]}) is another spelling of {quoted(usual)} ({uses[1]})"
+        yield Hit(message, int(scene.boxes.entry[box]), box, class_name=rare)
+
+
+@rule("class-list-mismatch", "error")
+def class_list_mismatch(scene: Scene) -> Iterator[Hit]:
+    """Splits give one class id different names, or a config miscounts its classes.
+
+    ## Why it matters
+    The model is trained on one class and scored on another.
+
+    ## Example
+    Category 1 is "pear" in the train file and "plum" in the val file; `nc: 3` with two `names`.
+
+    ## Fix
+    Keeps them, since class ids never shift. `detcheck export` matches classes by name.
+    """
+    dataset = scene.dataset
+    seen: dict[str, tuple[str, int]] = {}
+    for number, listed in enumerate(dataset.class_lists):
+        splits = int(scene.links.splits[scene.links.source == number].max(initial=0))
+        for item in listed.classes if listed and splits and scene.traits.numbered_classes else ():
+            name, first = seen.setdefault(item.word, (item.name, splits))
+            if spelling_key(name) != spelling_key(item.name) and first != splits and listed:
+                one, other = split_names(first)[0], split_names(splits)[0]
+                message = f"class {item.word} is {quoted(name)} in {one}, "
+                yield Hit(
+                    f"{message}but {quoted(item.name)} in {other}", file=listed.file, line=item.line
+                )
+                return
+
+
+@rule("class-unused", "info")
+def class_unused(scene: Scene) -> Iterator[Hit]:
+    """A class is listed, but no box has it.
+
+    ## Why it matters
+    The model never learns it, and it may lower the mean score.
+
+    ## Example
+    A class whose images were all removed. Roboflow's parent category is normal.
+
+    ## Fix
+    Keeps it, so that no class id moves.
+    """
+    told = {spelling_key(name) for name in scene.vocabulary.counts}
+    for listed in _lists(scene) if len(scene.boxes) else ():
+        for item in listed.classes:
+            key = spelling_key(item.name)
+            if key not in told and not item.placeholder and key.strip("_") != "background":
+                told.add(key)
+                message = f"no box has class {quoted(item.name)}"
+                yield Hit(message, file=listed.file, line=item.line, class_name=item.name)
+
+
+@rule("class-zero", "error", on_by_default=False)
+def class_zero(scene: Scene) -> Iterator[Hit]:
+    """Boxes have COCO category 0, which the trainer keeps for the background.
+
+    ## Why it matters
+    The objects are learned as background, or the trainer stops.
+
+    ## Example
+    Categories numbered from 0, given to torchvision's Faster R-CNN.
+
+    ## Fix
+    Keeps them, since class ids never shift. `detcheck export --for` numbers classes from 1.
+    """
+    vocabulary = scene.vocabulary
+    for (source, word), count in vocabulary.usage.items():
+        if word == "0" and not scene.traits.file_per_image and vocabulary.name(source, word):
+            box = int(vocabulary.boxes_with([(source, word)])[0])
+            message = f"class {quoted(vocabulary.name(source, word) or '')} has id 0"
+            yield Hit(f"{message}, on {counted(count, 'box')}", int(scene.boxes.entry[box]), box)
+
+
+def _lists(scene: Scene) -> list[ClassList]:
+    return list({id(listed): listed for listed in scene.dataset.class_lists if listed}.values())

@@ -1,0 +1,116 @@
+"""Running the rules over a dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from detcheck.formats.tree import Tree
+from detcheck.model.dataset import Dataset
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Severity
+from detcheck.model.options import Policy
+from detcheck.model.text import did_you_mean
+from detcheck.rules import RULES
+from detcheck.rules.files import hits_in_tree
+from detcheck.rules.registry import Hit, Rule
+from detcheck.rules.scene import Scene
+
+
+@dataclass(eq=False)
+class Judgement:
+    scene: Scene
+    hits: dict[str, list[Hit]]  # by rule id; no list is empty
+
+
+def judge_all(tree: Tree, datasets: list[Dataset], policy: Policy) -> list[Judgement]:
+    """Clutter and bad links belong to no one dataset, and are told with the earliest."""
+    judgements = [judge(dataset, policy) for dataset in datasets]
+    for rule_id, hit in hits_in_tree(tree) if judgements else ():
+        if severity(RULES[rule_id], policy):
+            judgements[0].hits.setdefault(rule_id, []).append(hit)
+    return judgements
+
+
+@np.errstate(all="ignore")  # the columns hold whatever users wrote
+def judge(dataset: Dataset, policy: Policy) -> Judgement:
+    scene = Scene(dataset, policy)
+    active = {rule.id: rule for rule in RULES.values() if severity(rule, policy)}
+    hits = _box_hits(scene, active)
+    for rule_id, hit in _noted(scene):
+        if rule_id in active:
+            hits[rule_id].append(hit)
+    for rule in active.values():
+        if rule.check and not (rule.requires == "images" and dataset.labels_only):
+            hits[rule.id] += rule.check(scene)
+    return Judgement(scene, {rule_id: found for rule_id, found in hits.items() if found})
+
+
+@np.errstate(all="ignore")
+def judge_boxes(dataset: Dataset, policy: Policy) -> dict[str, list[Hit]]:
+    """Each box by itself, with no regard to what its neighbours suggest."""
+    scene = Scene(dataset, policy)
+    scene.conventions = {}
+    return _box_hits(scene, {rule.id: rule for rule in RULES.values() if severity(rule, policy)})
+
+
+def severity(rule: Rule, policy: Policy) -> Severity | None:
+    """None if the rule is off."""
+    if rule.id.startswith(policy.ignore) or not rule.id.startswith(policy.select or ""):
+        return None
+    on = rule.on_by_default or rule.id in policy.select
+    level = policy.levels.get(rule.id, rule.severity if on else "off")
+    return None if level == "off" else level
+
+
+def require_rules(names: Iterable[str], where: str, prefixes: bool = True) -> None:
+    for name in names:
+        if name not in RULES and not (prefixes and name and any(r.startswith(name) for r in RULES)):
+            hint = did_you_mean(name, RULES) or "`detcheck rule` lists them."
+            raise CannotRun(f"{where} names {name!r}, which is not a rule.", hint)
+
+
+def _box_hits(scene: Scene, active: dict[str, Rule]) -> defaultdict[str, list[Hit]]:
+    hits: defaultdict[str, list[Hit]] = defaultdict(list)
+    # An ignored rule still claims its boxes, or the next in line would report them wrongly.
+    chain = [rule for rule in RULES.values() if rule.exclusive]
+    while chain and chain[-1].id not in active:
+        chain.pop()
+    rules = chain + [rule for rule in active.values() if rule.check_block and not rule.exclusive]
+    for block in scene.blocks():
+        for rule in rules:
+            assert rule.check_block
+            mask, message = rule.check_block(block)
+            if rule.exclusive:
+                mask = mask & ~block.claimed
+                block.claimed |= mask
+            if rule.id in active and mask.any():
+                positions = np.flatnonzero(mask)
+                found = positions.tolist(), block.entry[positions].tolist(), block.rows(positions)
+                for position, entry, box in zip(*found, strict=True):
+                    worded = message(position)
+                    hit = Hit(worded) if isinstance(worded, str) else worded
+                    hits[rule.id].append(Hit(hit.message, entry, int(box), *hit[3:]))
+    return hits
+
+
+def _noted(scene: Scene) -> Iterator[tuple[str, Hit]]:
+    """What the finders and readers met."""
+    dataset, needs = scene.dataset, scene.policy.needs
+    for found in dict.fromkeys(dataset.part.notes):
+        if not found.need or found.need in needs:
+            yield found.rule, Hit(found.message, file=found.path, line=found.line)
+    for note in dataset.labels.notes:
+        if note.need and note.need not in needs:
+            continue
+        entry = box = -1
+        if note.box >= 0:
+            box = int(dataset.first_box[note.file]) + note.box
+            entry = int(scene.boxes.entry[box])
+        elif note.entry >= 0:
+            entry = int(dataset.first_entry[note.file]) + note.entry
+        yield (
+            note.rule,
+            Hit(note.message, entry, box, file=dataset.files[note.file], line=note.line),
+        )

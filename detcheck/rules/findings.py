@@ -1,0 +1,86 @@
+"""Turning hits into findings that name a file, a line and an image."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from detcheck.model import paths
+from detcheck.model.findings import Finding, Severity
+from detcheck.model.parts import Naming
+from detcheck.model.splits import split_names
+from detcheck.model.tables import BoxFlag
+from detcheck.rules import RULES
+from detcheck.rules.engine import Judgement, severity
+from detcheck.rules.registry import Hit, Rule
+from detcheck.rules.scene import Scene
+
+_SPLIT_TEXT = [", ".join(split_names(bits)) or None for bits in range(8)]
+
+
+class Located(NamedTuple):
+    """A finding with the rows that it came from."""
+
+    finding: Finding
+    scene: Scene
+    hit: Hit
+
+
+def locate_all(judgements: Iterable[Judgement]) -> list[Located]:
+    """In order of file and line. Datasets that share an image report its fault once."""
+    located: list[Located] = []
+    latest: list[Located] = []
+    seen: set[tuple[object, ...]] = set()
+    for judgement in judgements:
+        scene, own = judgement.scene, []
+        for rule_id, hits in judgement.hits.items():
+            rule = RULES[rule_id]
+            level = severity(rule, scene.policy)
+            assert level
+            own += [Located(_finding(scene, rule, level, hit), scene, hit) for hit in hits]
+        seen.update(_identity(item.finding) for item in latest)
+        latest = [item for item in own if _identity(item.finding) not in seen] if seen else own
+        located += latest
+    located.sort(
+        key=lambda i: (i.finding.file or "", i.finding.line or 0, i.hit.box, i.finding.rule)
+    )
+    return located
+
+
+def rebase(findings: Iterable[Finding], base: str) -> None:
+    """Make paths start from a folder inside the tree."""
+    for finding in findings if base else ():
+        finding.file = finding.file and paths.relative(finding.file, base)
+        finding.image = finding.image and paths.relative(finding.image, base)
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    return finding.rule, finding.file, finding.line, finding.image, finding.message
+
+
+def _finding(scene: Scene, rule: Rule, level: Severity, hit: Hit) -> Finding:
+    dataset, entry = scene.dataset, hit.entry
+    finding = Finding(rule.id, level, hit.file, None, None, hit.message, hit.fix or rule.fix)
+    line, finding.class_name = hit.line, hit.class_name
+    if entry >= 0:
+        finding.image = dataset.image_path(entry) or _absent_image(scene, entry)
+        finding.split = _SPLIT_TEXT[scene.links.splits[entry]]
+        if hit.file is None:
+            finding.file = dataset.label_path(entry) or finding.image
+            line = line or int(scene.entries.line[entry])
+    if hit.box >= 0:
+        line = int(scene.boxes.line[hit.box])
+        finding.class_name = scene.vocabulary.name_of_box(hit.box)
+        if len(dataset.labels.annotations) and not scene.boxes.flags[hit.box] & BoxFlag.NO_ID:
+            finding.annotation_id = int(dataset.labels.annotations.id[hit.box])
+    if hit.listing >= 0:
+        listed = dataset.part.lists[dataset.listings.file[hit.listing]]
+        finding.file, line = listed.path, listed.lines[dataset.listings.item[hit.listing]]
+    finding.line = line or None
+    return finding
+
+
+def _absent_image(scene: Scene, entry: int) -> str | None:
+    """The name that the labels give it, if they give a whole one."""
+    if scene.links.naming[entry] == Naming.MISSING:
+        sought: str = scene.links.remark[entry]
+        return None if sought.endswith(".*") else sought
+    return scene.entries.name[entry] or None

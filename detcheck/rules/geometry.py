@@ -1,0 +1,284 @@
+"""Where a box is and what shape it has. A box gets the earliest of these findings that applies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detcheck.model.tables import BoxFlag, Mask
+from detcheck.model.text import number
+from detcheck.rules.frames import size_text
+from detcheck.rules.registry import Hit, Marked, box_rule, rule
+from detcheck.rules.scene import Block, Scene
+
+HALF_PIXEL = 0.5
+NOISE = 1e-7  # pixels of error that binary arithmetic adds to exact decimals
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_EDGES = ("left", "top", "right", "bottom")
+_SIDES = ("width", "height")
+
+
+@box_rule("box-not-finite", "error", fix="drop the box", exclusive=True)
+def box_not_finite(block: Block) -> Marked:
+    """A coordinate is NaN or infinite.
+
+    ## Why it matters
+    The loss turns NaN, or the loader silently skips the image.
+
+    ## Example
+    `0 nan 0.5 0.2 0.2`, from a converter that divided by a size of 0.
+
+    ## Fix
+    Drops the box.
+    """
+    # A polygon with no points has no coordinates at all, and is polygon-invalid.
+    pointless = block.has(BoxFlag.TOO_FEW_POINTS | BoxFlag.ODD_NUMBERS) & (block.outline is None)
+    mask = ~np.isfinite(block.written).all(axis=0) & ~pointless
+
+    def message(at: int) -> str:
+        value = "NaN" if np.isnan(block.written[:, at]).any() else "infinite"
+        return f"{block.subject(at)} has a coordinate that is {value}"
+
+    return mask, message
+
+
+@rule("coords-convention", "error", fix="convert the coordinates")
+def coords_convention(scene: Scene) -> Iterator[Hit]:
+    """A whole label file uses another convention for its coordinates.
+
+    ## Why it matters
+    Every box is in the wrong place, so the trainer skips the images or learns nothing.
+
+    ## Example
+    Pixels in a YOLO file, fractions in VOC or COCO, or two corners where a width and height belong.
+
+    ## Fix
+    Converts the file if exactly one reading puts all its boxes inside their images, judged
+    together with the other files that have this fault. Otherwise sets it aside;
+    `--coords center|corners|top-left` says what the four numbers are.
+    """
+    dataset = scene.dataset
+    for file, convention in sorted(scene.conventions.items()):
+        entry = int(dataset.first_entry[file]) if scene.traits.file_per_image else -1
+        line = int(scene.boxes.line[dataset.first_box[file]])
+        undecided = "set it aside, unless --coords says what the numbers are"
+        fix = None if len(convention.readings) == 1 else undecided
+        yield Hit(
+            convention.message, entry, file=dataset.files[file], line=line, other=file, fix=fix
+        )
+
+
+@box_rule("box-inverted", "error", fix="swap the two ends", exclusive=True)
+def box_inverted(block: Block) -> Marked:
+    """A box ends before it starts.
+
+    ## Why it matters
+    Its negative size goes into a logarithm and makes the loss NaN, or the loader stops or skips it.
+
+    ## Example
+    `<xmin>310</xmin>` with `<xmax>120</xmax>`, or a negative width.
+
+    ## Fix
+    Swaps the two values. That is wrong if one was a typing error, so look at the image.
+    """
+    backwards = block.sides < 0
+
+    def message(at: int) -> str:
+        axis = int(backwards[:, at].argmax())
+        start, end = block.written[axis::2, at]
+        if block.traits.layout != "corners":
+            return f"{block.subject(at)} has a negative {_SIDES[axis]}: {number(end - start)}"
+        values = f"{_CORNERS[axis]} = {number(start)}, {_CORNERS[axis + 2]} = {number(end)}"
+        return f"{block.subject(at)} runs backwards: {values}"
+
+    return backwards[0] | backwards[1], message
+
+
+@box_rule("box-zero-area", "error", fix="drop the box", exclusive=True)
+def box_zero_area(block: Block) -> Marked:
+    """A box has no width or no height.
+
+    ## Why it matters
+    torchvision and Albumentations stop with an error, and other trainers learn from a point.
+
+    ## Example
+    `xmin` and `xmax` are both 504, from a stray click.
+
+    ## Fix
+    Drops the box.
+    """
+    flat = block.sides == 0
+    too_short = block.has(BoxFlag.TOO_FEW_POINTS | BoxFlag.ODD_NUMBERS) & (block.outline is None)
+
+    def message(at: int) -> str:
+        axis = int(flat[:, at].argmax())
+        values = f"{_CORNERS[axis]} = {_CORNERS[axis + 2]} = {number(block.written[axis, at])}"
+        if block.traits.layout != "corners":
+            values = f"its {_SIDES[axis]} is 0"
+        return f"{block.subject(at)} has no area: {values}"
+
+    return flat.any(axis=0) & ~too_short, message
+
+
+@box_rule("box-negative", "error", fix="clip it to the image", exclusive=True)
+def box_negative(block: Block) -> Marked:
+    """A box starts left of or above the image.
+
+    ## Why it matters
+    Loaders wrap it to 65535 and get a NaN loss, shift it, or stop with an error.
+
+    ## Example
+    `<ymin>-4</ymin>`. Half a pixel or less is `box-edge-rounding`.
+
+    ## Fix
+    Clips the box with its polygons and area, and drops it if nothing is left.
+    """
+    return _overhanging(block, slice(0, 2), HALF_PIXEL)
+
+
+@box_rule("box-out-of-image", "error", fix="clip it to the image", exclusive=True)
+def box_out_of_image(block: Block) -> Marked:
+    """A box ends right of or below the image.
+
+    ## Why it matters
+    Trainers stop at an assertion, or silently skip the box or its whole image.
+
+    ## Example
+    `<xmax>612</xmax>` in an image 608 wide. Half a pixel or less is `box-edge-rounding`.
+
+    ## Fix
+    Clips the box with its polygons and area, and drops it if nothing is left.
+    """
+    return _overhanging(block, slice(2, 4), HALF_PIXEL)
+
+
+@box_rule("box-zero-origin", "warning", fix="make it 1", exclusive=True)
+def box_zero_origin(block: Block) -> Marked:
+    """A VOC box has an xmin or ymin of 0.
+
+    ## Why it matters
+    Loaders that subtract 1 wrap it to 65535, and the loss turns NaN. VOC counts pixels from 1.
+
+    ## Example
+    `<xmin>0</xmin>`.
+
+    ## Fix
+    Makes it 1.
+    """
+    zero = block.written[:2] == 0
+
+    def message(at: int) -> str:
+        return f"{block.subject(at)} has {_CORNERS[int(zero[:, at].argmax())]} = 0"
+
+    return zero.any(axis=0) & block.traits.one_based, message
+
+
+@box_rule("box-tiny", "warning", exclusive=True)
+def box_tiny(block: Block) -> Marked:
+    """A box has a side under 2 pixels.
+
+    ## Why it matters
+    It is likely a stray click, and trainers drop it after resizing.
+
+    ## Example
+    A box of 1x37 pixels. The `min-side` threshold moves the limit.
+
+    ## Fix
+    Keeps it. `--min-size PX` drops such boxes.
+    """
+    mask = (block.sides.min(axis=0) < block.limits.min_side - NOISE) & block.measured
+    return mask & _has_own_shape(block), lambda at: f"{block.subject(at)} is {_sides(block, at)}"
+
+
+@box_rule("box-aspect", "warning", exclusive=True)
+def box_aspect(block: Block) -> Marked:
+    """A box is over 50 times as long as it is wide.
+
+    ## Why it matters
+    No anchor fits it, and augmentation drops it. Text labels are exempt.
+
+    ## Example
+    A box of 400x5 pixels. The `max-aspect` threshold moves the limit.
+
+    ## Fix
+    Keeps it.
+    """
+    ratio = block.sides.max(axis=0) / block.sides.min(axis=0)
+    mask = (ratio > block.limits.max_aspect + NOISE) & block.measured & (not block.traits.text)
+
+    def message(at: int) -> str:
+        return f"{block.subject(at)} is {_sides(block, at)}, or {ratio[at]:.0f}:1"
+
+    return mask & _has_own_shape(block), message
+
+
+@box_rule("box-edge-rounding", "info", fix="clip it to the image", exclusive=True)
+def box_edge_rounding(block: Block) -> Marked:
+    """A box is over an edge by half a pixel or less.
+
+    ## Why it matters
+    Most trainers clip it, but Albumentations stops with an error.
+
+    ## Example
+    `0 0.866 0.425 0.269 0.350` ends at 1.0005, because its numbers were rounded.
+
+    ## Fix
+    Clips it, rounding inward.
+    """
+    return _overhanging(block, slice(0, 4), 0)
+
+
+@box_rule("box-size-outlier", "info", exclusive=True)
+def box_size_outlier(block: Block) -> Marked:
+    """A box is far larger or smaller than the others of its class.
+
+    ## Why it matters
+    It may have the wrong class, or a mistyped coordinate.
+
+    ## Example
+    A "cell" ten times as wide and high as the other 4,000. The class needs 50 boxes, and the box
+    must be 6 times the usual size or a sixth of it, and 5 robust deviations away.
+
+    ## Fix
+    Keeps it.
+    """
+    usual, allowed = block.scene.usual_sizes
+    label = block.scene.boxes.label[block.where]
+    away = block.log_size - usual[label]
+
+    def message(at: int) -> str:
+        times = f"{2 ** abs(away[at]):.0f} times {'larger' if away[at] > 0 else 'smaller'}"
+        return f"{block.subject(at)} is {times} across than is usual for its class"
+
+    return (np.abs(away) > allowed[label]) & block.sound & ~block.has(BoxFlag.CROWD), message
+
+
+def _has_own_shape(block: Block) -> Mask:
+    """The bounds of a broken polygon say nothing of its object."""
+    return ~(block.has(BoxFlag.BAD_POLYGON) & (block.outline is None))
+
+
+def _sides(block: Block, at: int) -> str:
+    return f"{size_text(block.sides[:, at].round(2))} pixels"
+
+
+def _overhanging(block: Block, edges: slice, allowed: float) -> Marked:
+    def message(at: int) -> Hit:
+        overhang = np.nan_to_num(block.overhang[edges, at], nan=-np.inf)
+        edge = edges.start + int(overhang.argmax())
+        amount, reach = overhang.max(), block.reach[edge, at]
+        subject = block.subject(at) + ("'s polygon" if reach != block.pixels[edge, at] else "")
+        value = reach / block.size[edge % 2, at] if block.traits.normalised else reach
+        size = block.size[:, at]
+        image = f"the {size_text(size)} image" if size[0] > 0 else "the image"
+        distance = f"{amount:.4g} px"
+        if not block.measured[at]:
+            image, distance = "the image", f"{amount / size[edge % 2]:.2%}"
+        text = f"{distance} past the {_EDGES[edge]} edge of {image}"
+        gone = (block.pixels[2:, at] <= 0).any() or (block.pixels[:2, at] >= size).any()
+        return Hit(
+            f"{subject} goes {text}: {_CORNERS[edge]} = {number(round(value, 7))}",
+            fix="drop the box, which is wholly outside" if gone else None,
+        )
+
+    return np.asarray((block.overhang[edges] > allowed + NOISE).any(axis=0)), message

@@ -1,0 +1,325 @@
+"""Rules about each image file, and how it agrees with its label."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detcheck.images.formats import EXTENSION_FORMATS
+from detcheck.model import limits, paths
+from detcheck.model.image_facts import ImageState
+from detcheck.model.parts import Naming
+from detcheck.model.tables import Mask
+from detcheck.model.text import counted, quoted
+from detcheck.rules.frames import REASONS, size_text
+from detcheck.rules.registry import Hit, rule
+from detcheck.rules.scene import Scene
+
+_UNREADABLE = {
+    ImageState.CORRUPT: "the image is damaged and does not decode",
+    ImageState.EMPTY: "the file is empty",
+    ImageState.NOT_AN_IMAGE: "the file is not an image",
+    ImageState.LFS_POINTER: "the file is a Git LFS pointer; run `git lfs pull`",
+    ImageState.DANGLING_LINK: "the file is a link that leads nowhere",
+    ImageState.NOT_A_FILE: "it is not a regular file",
+    ImageState.CANNOT_OPEN: "the file cannot be opened; check its permissions",
+    ImageState.TOO_LARGE: f"the image is over the limit of {limits.IMAGE_PIXELS:,} pixels",
+}
+
+
+@rule("images-not-fetched", "error", requires="images")
+def images_not_fetched(scene: Scene) -> Iterator[Hit]:
+    """No image is on disk, or all are Git LFS pointers.
+
+    ## Why it matters
+    Nothing can be trained, and the boxes could not be checked against their images.
+
+    ## Example
+    A clone made without `git lfs pull` or `dvc pull`. With `--images-optional` this is an info
+    finding, which also covers single pointers and splits that have no image at all.
+
+    ## Fix
+    Refuses to run. Fetch the images, or give `--images DIR` or `--labels-only`.
+    """
+    unfetched = scene.dataset.unfetched
+    if count := int(unfetched.sum()):
+        pointers = (scene.links.image[unfetched] >= 0).any()
+        cause = "pointers to files that were not downloaded" if pointers else "not on disk"
+        images = counted(count, "image") + (" is" if count == 1 else " are")
+        hint = "" if scene.dataset.images_optional else "; fetch them, or give --images DIR"
+        yield Hit(f"{images} {cause}, so just the labels were checked{hint}")
+
+
+@rule(
+    "image-missing", "error", fix="set the label aside, and drop it from lists", requires="images"
+)
+def image_missing(scene: Scene) -> Iterator[Hit]:
+    """The image of a label or a list entry is nowhere.
+
+    ## Why it matters
+    The loader stops when it gets there, or the label is silently never used.
+
+    ## Example
+    `train.txt` names `air7.jpg`, which was deleted.
+
+    ## Fix
+    Sets the label aside and drops the image from every list.
+    """
+    dataset, links = scene.dataset, scene.links
+    missing = (links.naming == Naming.MISSING) & ~dataset.unfetched & dataset.usable
+    listed = np.flatnonzero(missing[dataset.listings.entry] & (dataset.listings.entry >= 0))
+    listing = {int(dataset.listings.entry[row]): row for row in listed[::-1].tolist()}
+    told: set[str] = set()
+    for entry in np.flatnonzero(missing).tolist():
+        sought = links.remark[entry]
+        if sought not in told:
+            row = listing[entry] if scene.entries.file[entry] < 0 else -1
+            yield Hit(f"there is no image {quoted(sought, 200)}", entry, listing=row)
+        told.add(sought)
+
+
+@rule("image-name-mismatch", "warning", fix="write the real name", requires="images")
+def image_name_mismatch(scene: Scene) -> Iterator[Hit]:
+    """The image is there, but not under the name written.
+
+    ## Why it matters
+    Loaders that open the written name stop, or silently skip the image.
+
+    ## Example
+    `<filename>` says `.png` for a `.jpg`; a path from another machine; other letter case or
+    backslashes. In VOC the label's own stem wins over `<filename>`.
+
+    ## Fix
+    Writes the real name. A YOLO or ICDAR label file is renamed after its image.
+    """
+    dataset, links, listings = scene.dataset, scene.links, scene.dataset.listings
+    misnamed = (links.naming == Naming.MISMATCH) & dataset.usable
+    for entry in np.flatnonzero(misnamed).tolist():
+        written = scene.entries.name[entry] or paths.name_of(dataset.label_path(entry) or "")
+        yield Hit(_misnamed(scene, written, entry), entry)
+    told = set(np.flatnonzero(misnamed).tolist()) if not scene.traits.declares_size else set()
+    for row in np.flatnonzero(listings.naming == Naming.MISMATCH).tolist():
+        entry, listed = int(listings.entry[row]), dataset.part.lists[listings.file[row]]
+        if entry >= 0 and links.image[entry] >= 0 and entry not in told and listed.splits:
+            told.add(entry)
+            yield Hit(
+                _misnamed(scene, listed.written[listings.item[row]], entry), entry, listing=row
+            )
+
+
+@rule("image-unreadable", "error", fix="set it aside", requires="images")
+def image_unreadable(scene: Scene) -> Iterator[Hit]:
+    """An image file is empty, is not an image, or does not decode.
+
+    ## Why it matters
+    The loader stops when it gets there, often hours in, or silently skips it.
+
+    ## Example
+    An HTML error page saved as `.jpg`. Damage in the middle of a file takes `--deep` to find.
+
+    ## Fix
+    Sets it aside with its label.
+    """
+    frames = scene.frames
+    for entry, path in each_image(scene, frames.has_image & ~frames.readable):
+        yield Hit(_UNREADABLE[frames.state[entry]], entry, file=path)
+
+
+@rule(
+    "image-truncated",
+    "error",
+    fix="set it aside, or re-encode if little is lost",
+    requires="images",
+)
+def image_truncated(scene: Scene) -> Iterator[Hit]:
+    """An image's data ends early.
+
+    ## Why it matters
+    Pillow stops with "image file is truncated", and OpenCV fills the rest with grey.
+
+    ## Example
+    An interrupted download. Bytes after the end marker are normal.
+
+    ## Fix
+    Re-encodes it if under 1% of the pixels, and no box, is affected. Otherwise sets it aside.
+    """
+    frames = scene.frames
+    for entry, path in each_image(scene, frames.readable & (frames.state == ImageState.TRUNCATED)):
+        lost = lost_share(scene, entry)
+        amount = f"{lost:.0%}" if lost >= 0.01 else "under 1%" if lost else "none"
+        yield Hit(f"the file is cut short, and {amount} of its pixels are lost", entry, file=path)
+
+
+@rule("image-format-mismatch", "warning", fix="re-encode it as its name says", requires="images")
+def image_format_mismatch(scene: Scene) -> Iterator[Hit]:
+    """An image's content is not what its extension says.
+
+    ## Why it matters
+    TensorFlow and other loaders that trust the extension stop with a decoding error.
+
+    ## Example
+    A WebP or PNG file named `.jpg`.
+
+    ## Fix
+    Re-encodes it in the format of its extension, so that no name has to change.
+    """
+    images = scene.dataset.images
+    extensions = [path[path.rfind(".") :] for path in images.paths]
+    known = {ending: EXTENSION_FORMATS[ending[1:].lower()].encode() for ending in set(extensions)}
+    named = np.array([*map(known.__getitem__, extensions), b""], images.facts["format"].dtype)
+    real = scene.frames.fact("format")
+    for entry, path in each_image(
+        scene, scene.frames.readable & (real != named[scene.links.image])
+    ):
+        message = f"the file is {real[entry].decode()}, but is named .{path.rpartition('.')[2]}"
+        yield Hit(message, entry, file=path)
+
+
+@rule("image-mode", "info", requires="images")
+def image_mode(scene: Scene) -> Iterator[Hit]:
+    """An image is not 8-bit RGB or grey.
+
+    ## Why it matters
+    Loaders that do not convert get the wrong number of channels or range of values.
+
+    ## Example
+    CMYK, 16-bit, palette, or with an alpha channel.
+
+    ## Fix
+    Converts it to RGB under a `--for` that needs it, and otherwise keeps it.
+    """
+    mode = scene.frames.fact("mode")
+    unusual = scene.frames.readable & (mode != b"RGB") & (mode != b"L") & (mode != b"")
+    fix = "convert it to RGB" if "rgb" in scene.policy.needs else None
+    for entry, path in each_image(scene, unusual):
+        yield Hit(f"the image's mode is {mode[entry].decode()}", entry, file=path, fix=fix)
+
+
+@rule("image-size-missing", "error", fix="write the real size")
+def image_size_missing(scene: Scene) -> Iterator[Hit]:
+    """The declared size of an image is absent, 0 or negative.
+
+    ## Why it matters
+    Converters divide by it, and stop or make every box NaN.
+
+    ## Example
+    LabelImg writes `<width>0</width>` for a file whose content is not what its extension says.
+
+    ## Fix
+    Writes the real size.
+    """
+    frames, dataset = scene.frames, scene.dataset
+    broken_image = ~frames.known & ~dataset.unfetched & (not dataset.labels_only)
+    absent = ~frames.declares & (scene.entries.file >= 0) & dataset.usable & ~broken_image
+    for entry in np.flatnonzero(absent & scene.traits.declares_size).tolist():
+        declared = scene.entries.declared[entry]
+        what = "no size is" if np.isnan(declared).any() else f"a size of {size_text(declared)} is"
+        real = f"; the image is {size_text(frames.real[entry])}" if frames.known[entry] else ""
+        yield Hit(f"{what} declared{real}", entry)
+
+
+@rule(
+    "image-size-mismatch", "error", fix="correct the size or rescale the boxes", requires="images"
+)
+def image_size_mismatch(scene: Scene) -> Iterator[Hit]:
+    """The declared size of an image is not its real size.
+
+    ## Why it matters
+    Boxes are scaled by the wrong size and miss their objects, and Detectron2 stops.
+
+    ## Example
+    The images were resized to 416x416 after labelling.
+
+    ## Fix
+    Corrects the size if the boxes fit just the real one, or it is off by a pixel or two. Rescales
+    the labels if they fit just the declared one and the image looks resized. Where they fit both,
+    follows the dataset's other images with this fault. Otherwise sets the image aside, since it
+    may be another picture; `--size-mismatch rescale|keep-boxes` decides.
+    """
+    frames = scene.frames
+    for entry in np.flatnonzero(frames.mismatch & scene.dataset.usable).tolist():
+        sizes = size_text(frames.declared[entry]), size_text(frames.real[entry])
+        yield Hit("the declared size is {}, but the image is {}".format(*sizes), entry)
+
+
+@rule("image-exif-rotated", "warning", fix="make pixels and labels agree", requires="images")
+def image_exif_rotated(scene: Scene) -> Iterator[Hit]:
+    """An image has an EXIF orientation.
+
+    ## Why it matters
+    OpenCV turns the image and Pillow does not, so in some trainers the boxes miss their objects.
+
+    ## Example
+    A phone photo that is stored sideways with orientation 6.
+
+    ## Fix
+    If the labels follow the stored pixels, removes the tag. If they follow the displayed image,
+    turns the pixels. The declared size tells which; failing that the boxes, then the dataset's
+    other rotated images; failing all, the displayed image.
+    """
+    frames = scene.frames
+    for entry, path in each_image(scene, frames.orientation > 1):
+        stored = frames.follows_stored[entry]
+        frame = "stored pixels" if stored else "displayed image"
+        reason = REASONS[frames.frame_reason[entry]]
+        message = (
+            f"EXIF orientation {frames.orientation[entry]}; labels follow the {frame}, as {reason}"
+        )
+        yield Hit(message, entry, file=path, fix="remove the tag" if stored else "turn the pixels")
+
+
+@rule("image-tiny", "warning", fix="set it aside", requires="images", on_by_default=False)
+def image_tiny(scene: Scene) -> Iterator[Hit]:
+    """An image is smaller than the trainer accepts.
+
+    ## Why it matters
+    The trainer silently skips it.
+
+    ## Example
+    Ultralytics needs 10 pixels a side, and MMDetection 32. `--for` or `min-image-side` sets it.
+
+    ## Fix
+    Sets it aside with its label.
+    """
+    frames, least = scene.frames, scene.policy.thresholds.min_image_side
+    for entry, path in each_image(scene, frames.stored.min(axis=1) < least):
+        message = f"the image is {size_text(frames.shown[entry])}, under {least} pixels a side"
+        yield Hit(message, entry, file=path)
+
+
+@rule("image-trailing-bytes", "warning", fix="cut them off", requires="images", on_by_default=False)
+def image_trailing_bytes(scene: Scene) -> Iterator[Hit]:
+    """A JPEG has bytes after its end marker.
+
+    ## Why it matters
+    Ultralytics takes it for damaged, and overwrites your file with a re-encoded one.
+
+    ## Example
+    Many phones append their own data to a photo.
+
+    ## Fix
+    Cuts the bytes off, and leaves the pixels alone.
+    """
+    for entry, path in each_image(scene, scene.frames.readable & scene.frames.fact("trailing")):
+        yield Hit("the JPEG has bytes after its end marker", entry, file=path)
+
+
+def each_image(scene: Scene, mask: Mask) -> Iterator[tuple[int, str]]:
+    """An entry and the path of each image, however many entries it has."""
+    entries = np.flatnonzero(mask)
+    images, first = np.unique(scene.links.image[entries], return_index=True)
+    for image, entry in zip(images.tolist(), entries[first].tolist(), strict=True):
+        yield entry, scene.dataset.images.paths[image]
+
+
+def lost_share(scene: Scene, entry: int) -> float:
+    """Of the pixels of a truncated image."""
+    facts = scene.dataset.images.facts[scene.links.image[entry]]
+    width, height = int(facts["width"]), int(facts["height"])
+    rows_left = max(0, height - int(facts["lost_y"]))
+    kept_in_strip = int(facts["lost_x"]) * min(int(facts["lost_rows"]), rows_left)
+    return (rows_left * width - kept_in_strip) / (width * height) if width * height else 1.0
+
+
+def _misnamed(scene: Scene, written: str, entry: int) -> str:
+    real = scene.dataset.image_path(entry) or ""
+    return f"names {quoted(written, 120)}, but the image is {quoted(real, 120)}"

@@ -1,0 +1,97 @@
+"""Rules about two boxes in one image."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detcheck.rules.registry import Hit, Marked, box_rule, rule
+from detcheck.rules.scene import Block, Scene
+
+
+@box_rule(
+    "box-duplicate", "warning", fix="keep the first, unless their text, flags or masks differ"
+)
+def box_duplicate(block: Block) -> Marked:
+    """Two boxes of one class are in the same place.
+
+    ## Why it matters
+    The object counts twice in the loss, and one copy is always a miss in evaluation.
+
+    ## Example
+    A row pasted twice. The limit is an IoU of 0.98, which the `duplicate-iou` threshold moves.
+
+    ## Fix
+    Keeps the first. Keeps both if their transcription, `difficult`, `iscrowd`, keypoints or masks
+    differ, since nothing says which is right.
+    """
+    twin = block.overlaps[0]
+
+    def message(at: int) -> Hit:
+        other = int(block.rows(twin[at]))
+        return Hit(f"{block.subject(at)} repeats {_mention(block, at, other)}", other=other)
+
+    return twin >= 0, message
+
+
+@box_rule("box-class-conflict", "warning")
+def box_class_conflict(block: Block) -> Marked:
+    """Two boxes of different classes are in the same place.
+
+    ## Why it matters
+    The model is taught two answers for one object.
+
+    ## Example
+    A "car" box and a "truck" box with an IoU of 0.98 or more.
+
+    ## Fix
+    Keeps both. Ignore this rule if objects are meant to have several classes.
+    """
+    twin, rival = block.overlaps
+    mask = (rival >= 0) & (twin < 0)
+    vocabulary = block.scene.vocabulary
+    names = {}
+    for at in np.flatnonzero(mask).tolist():
+        own, other = (
+            vocabulary.name_of_box(int(row)) for row in block.rows(np.array([at, rival[at]]))
+        )
+        names[at] = other
+        # Two spellings of one class are that class's fault.
+        mask[at] = vocabulary.variants.get(own or "", own) != vocabulary.variants.get(
+            other or "", other
+        )
+
+    def message(at: int) -> Hit:
+        other = int(block.rows(rival[at]))
+        where = _mention(block, at, other)
+        return Hit(f"{block.subject(at)} lies on {where}, which is {names[at]}", other=other)
+
+    return mask, message
+
+
+@rule("image-too-many-boxes", "warning", on_by_default=False)
+def image_too_many_boxes(scene: Scene) -> Iterator[Hit]:
+    """An image has more boxes than the trainer reads.
+
+    ## Why it matters
+    The rest are silently dropped, and their objects are learned as background.
+
+    ## Example
+    The TensorFlow Object Detection API reads 100 by default. `--for` or `max-boxes` sets the limit.
+
+    ## Fix
+    Keeps them. Raise the trainer's limit, or tile the image.
+    """
+    counts, limit = scene.dataset.box_counts, scene.policy.thresholds.max_boxes
+    for entry in np.flatnonzero((counts > limit) & scene.dataset.usable).tolist():
+        yield Hit(f"the image has {counts[entry]:,} boxes, and the trainer reads {limit}", entry)
+
+
+def _mention(block: Block, at: int, other: int) -> str:
+    scene = block.scene
+    annotations = scene.dataset.labels.annotations
+    if len(annotations):
+        return f"annotation {annotations.id[other]}"
+    line = scene.boxes.line[other]
+    if line == scene.boxes.line[block.rows(np.array(at))]:
+        return f"record {scene.dataset.place(other).nth + 1} of its image"
+    return f"the one on line {line}"

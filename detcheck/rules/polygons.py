@@ -1,0 +1,96 @@
+"""Rules about polygons and masks. Their bounds pass the geometry rules too."""
+
+import numpy as np
+
+from detcheck.model.tables import BoxFlag
+from detcheck.rules.registry import Hit, Marked, box_rule
+from detcheck.rules.scene import Block
+from detcheck.rules.twins import iou
+
+_FAULTS = {
+    BoxFlag.BAD_MASK: "has a mask that is damaged or holds something other than finite numbers",
+    BoxFlag.ODD_NUMBERS: "has an odd count of coordinates",
+    BoxFlag.TOO_FEW_POINTS: "has under 3 points",
+    BoxFlag.CROSSED: "crosses itself",
+    BoxFlag.FLAT_POLYGON: "has no area: its points lie on one line",
+}
+
+
+@box_rule("polygon-invalid", "error", fix="drop the polygon, and keep its box if it has one")
+def polygon_invalid(block: Block) -> Marked:
+    """A polygon has under 3 points, an odd count of numbers or no area, or crosses itself.
+
+    ## Why it matters
+    pycocotools stops with an error, Detectron2 drops the object, and PaddleOCR learns a wrong mask.
+
+    ## Example
+    `"segmentation": [[66, 40, 112, 82]]`. An empty `segmentation` is normal, and crossing counts
+    just in text labels.
+
+    ## Fix
+    Reorders a crossed quadrilateral, and replaces a longer crossed polygon by its bounds.
+    Otherwise drops the polygon; a COCO annotation keeps its box.
+    """
+    mask = block.has(BoxFlag.BAD_POLYGON) & block.judged
+    if block.outline is None:  # the polygon is the box, whose geometry may have been reported
+        mask &= block.sound | block.has(BoxFlag.TOO_FEW_POINTS | BoxFlag.ODD_NUMBERS)
+    else:
+        mask &= block.sound | (block.sides < 0).any(axis=0)
+
+    def message(at: int) -> Hit:
+        flag = next(flag for flag in _FAULTS if block.flags[at] & flag)
+        has_box = block.outline is not None and flag != BoxFlag.BAD_MASK
+        subject = block.subject(at) + ("'s polygon" if has_box else "")
+        fix = "put its points in order" if flag == BoxFlag.CROSSED else None
+        return Hit(f"{subject} {_FAULTS[flag]}", fix=fix)
+
+    return mask, message
+
+
+@box_rule("polygon-order", "warning", fix="make it clockwise from its top-left corner")
+def polygon_order(block: Block) -> Marked:
+    """A text quadrilateral runs counter-clockwise.
+
+    ## Why it matters
+    The ICDAR scorer rejects it, and the text crop comes out mirrored or turned.
+
+    ## Example
+    `10,10,10,40,90,40,90,10,EXIT` goes down before it goes right.
+
+    ## Fix
+    Makes it clockwise from its top-left corner.
+    """
+
+    def message(at: int) -> str:
+        x, y = block.written[:2, at]
+        return f"the quadrilateral at {x:g}, {y:g} runs counter-clockwise"
+
+    return block.has(BoxFlag.COUNTER_CLOCKWISE) & block.sound, message
+
+
+@box_rule("polygon-box-mismatch", "warning")
+def polygon_box_mismatch(block: Block) -> Marked:
+    """A COCO `bbox` does not match its mask.
+
+    ## Why it matters
+    The box head and the mask head are taught different objects.
+
+    ## Example
+    The IoU of the `bbox` and the mask's bounds is under 0.7, the `mask-iou` threshold.
+
+    ## Fix
+    Keeps both, since nothing says which is right.
+    """
+    if block.outline is None:
+        return np.zeros(len(block.entry), bool), str
+    outline, overlap = block.outline, iou(block.pixels, block.outline)
+    # Masks are whole pixels, which is most of a small box; one out of the image is reported so.
+    apart = np.abs(outline - block.pixels).max(axis=0) > 1
+    outside = (block.overhang > 0.5).any(axis=0)
+    mask = (overlap < block.limits.mask_iou) & apart & ~outside & block.sound
+
+    def message(at: int) -> str:
+        corners = ", ".join(f"{value:g}" for value in outline[:, at])
+        return f"{block.subject(at)} has IoU {overlap[at]:.2f} with its mask's bounds ({corners})"
+
+    return mask & ~block.has(BoxFlag.BAD_POLYGON), message

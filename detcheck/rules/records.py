@@ -1,0 +1,188 @@
+"""Rules about how records are written, and COCO's ids."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detcheck.model.tables import BoxFlag, EntryFlag
+from detcheck.model.text import number
+from detcheck.rules.registry import Hit, Marked, box_rule, noted, rule
+from detcheck.rules.scene import Block, Scene
+
+
+@noted("record-malformed", "error", fix="drop the record")
+def record_malformed() -> None:
+    """One line, object or annotation cannot be used.
+
+    ## Why it matters
+    The loader stops with an error that names no file, or skips the whole image.
+
+    ## Example
+    A YOLO row with four fields, or one that disagrees with `kpt_shape`. The rest of the file is
+    still read.
+
+    ## Fix
+    Drops the record. A COCO annotation that lacks just its `id` is given one.
+    """
+
+
+@box_rule("value-type", "warning", fix="write numbers")
+def value_type(block: Block) -> Marked:
+    """A number or an id is written as a string.
+
+    ## Why it matters
+    Arithmetic on it raises a TypeError, and an id of "1" does not match an id of 1.
+
+    ## Example
+    `"bbox": [1349, 320, "480", "3065"]`. Decimals in VOC boxes and YOLO class ids count under a
+    `--for` that needs integers.
+
+    ## Fix
+    Writes numbers, rounded where the trainer needs integers.
+    """
+    need = "integer-classes" if block.traits.normalised else "integer-boxes"
+    flags = BoxFlag.STRING_NUMBER | BoxFlag.DECIMAL * (need in block.scene.policy.needs)
+
+    def message(at: int) -> str:
+        if block.flags[at] & BoxFlag.STRING_NUMBER:
+            return f"{block.subject(at)} has a number or an id written as a string"
+        what = "class id" if block.traits.normalised else "coordinate"
+        return f"{block.subject(at)} has a {what} with a decimal point"
+
+    return block.has(flags) & block.judged, message
+
+
+@rule("field-missing", "warning", fix="fill it in")
+def field_missing(scene: Scene) -> Iterator[Hit]:
+    """A field that loaders read is absent.
+
+    ## Why it matters
+    The loader or the evaluation stops with a KeyError.
+
+    ## Example
+    A COCO annotation with no `area` or `iscrowd`, or a PaddleOCR record with no `transcription`.
+    VOC's `pose`, `truncated`, `difficult`, `folder` and `filename`, and COCO's `info`, count under
+    a `--for` that needs them.
+
+    ## Fix
+    Computes `area` from the mask or box, and fills the others with their neutral values.
+    """
+    fields = {
+        BoxFlag.NO_AREA: "`area`",
+        BoxFlag.NO_ISCROWD: "`iscrowd`",
+        BoxFlag.NO_TRANSCRIPTION: "`transcription`",
+    }
+    if "voc-object-tags" in scene.policy.needs:
+        fields[BoxFlag.NO_VOC_TAGS] = "<pose>, <truncated> or <difficult>"
+    boxes = scene.boxes
+    for box in np.flatnonzero(boxes.flags & sum(fields)).tolist():
+        flags, entry = int(boxes.flags[box]), int(boxes.entry[box])
+        if scene.dataset.usable[entry] and not flags & BoxFlag.MALFORMED:
+            absent = " and ".join(name for flag, name in fields.items() if flags & flag)
+            yield Hit(f"the record lacks {absent}", entry, box)
+    if "voc-file-tags" in scene.policy.needs:
+        for entry in np.flatnonzero(scene.entries.flags & EntryFlag.NO_VOC_TAGS).tolist():
+            yield Hit("the file lacks <folder> or <filename>", entry)
+
+
+@box_rule("xml-order", "error", fix="move <name> up", on_by_default=False)
+def xml_order(block: Block) -> Marked:
+    """A VOC object has its `<bndbox>` before its `<name>`.
+
+    ## Why it matters
+    Caffe SSD reads the tags in order, and stops.
+
+    ## Example
+    `<object><bndbox>...</bndbox><name>cat</name></object>`.
+
+    ## Fix
+    Moves `<name>` before `<bndbox>`.
+    """
+    mask = block.has(BoxFlag.BOX_BEFORE_NAME) & block.judged
+    return mask, lambda at: f"{block.subject(at)} has its <bndbox> before its <name>"
+
+
+@rule("id-duplicate", "error", fix="renumber an annotation; set ambiguous images aside")
+def id_duplicate(scene: Scene) -> Iterator[Hit]:
+    """A COCO id is used twice in one file.
+
+    ## Why it matters
+    pycocotools keeps the last record of an id, and Detectron2 and MMDetection stop.
+
+    ## Example
+    Two merged files whose annotations each count from 1.
+
+    ## Fix
+    Renumbers the later annotation. Two images with one id are set aside, since nothing says whose
+    the boxes are. Two categories with one id are left for you.
+    """
+    dataset, boxes = scene.dataset, scene.boxes
+    ids = dataset.labels.annotations.id
+    for start, stop in zip(dataset.first_box[:-1], dataset.first_box[1:], strict=True):
+        own = ids[start:stop]
+        if not (own[1:] > own[:-1]).all():
+            repeated = boxes.flags[start:stop] & (BoxFlag.NO_ID | BoxFlag.MALFORMED) == 0
+            rows = np.flatnonzero(repeated)
+            repeated[rows[np.unique(own[rows], return_index=True)[1]]] = False
+            for box in (start + np.flatnonzero(repeated)).tolist():
+                message = f"annotation id {ids[box]} is already used"
+                yield Hit(message, int(boxes.entry[box]), box, fix="renumber it")
+
+
+@box_rule("id-dangling", "error", fix="drop the annotation")
+def id_dangling(block: Block) -> Marked:
+    """A COCO annotation names an image that is not listed.
+
+    ## Why it matters
+    The object is never trained on, and evaluation stops or counts it as missed.
+
+    ## Example
+    An image was removed from `images`, and its annotations were left.
+
+    ## Fix
+    Drops the annotation.
+    """
+    mask = block.scene.entries.flags[block.entry] & EntryFlag.NO_IMAGE != 0
+    mask &= ~block.has(BoxFlag.MALFORMED)
+    return mask, lambda at: f"{block.subject(at)} has an `image_id` that no image has"
+
+
+@rule("id-zero", "warning", fix="renumber it")
+def id_zero(scene: Scene) -> Iterator[Hit]:
+    """A COCO annotation has id 0.
+
+    ## Why it matters
+    COCOeval takes 0 for "no match", so a right detection counts as a false one.
+
+    ## Example
+    Roboflow numbers annotations from 0. Image and category ids of 0 are harmless.
+
+    ## Fix
+    Gives it an unused id.
+    """
+    dataset = scene.dataset
+    zeros = np.flatnonzero(dataset.labels.annotations.id == 0)
+    # Any more in the same file are id-duplicate.
+    _, first = np.unique(scene.entries.file[scene.boxes.entry[zeros]], return_index=True)
+    for box in zeros[first].tolist():
+        yield Hit("the annotation has id 0", int(scene.boxes.entry[box]), box)
+
+
+@box_rule("area-invalid", "warning", fix="recompute it")
+def area_invalid(block: Block) -> Marked:
+    """A COCO `area` is not positive, though the box is sound.
+
+    ## Why it matters
+    YOLOX and MMDetection silently drop the box, and COCOeval puts it in the wrong size class.
+
+    ## Example
+    `"area": 0`, from a converter that did not compute it.
+
+    ## Fix
+    Recomputes it from the mask, or else the box.
+    """
+    if block.outline is None:
+        return np.zeros(len(block.entry), bool), str
+    area = block.scene.dataset.labels.annotations.area[block.where]
+    mask = ~((area > 0) & (area < np.inf)) & block.sound & ~block.has(BoxFlag.NO_AREA)
+    return mask, lambda at: f"{block.subject(at)} has `area` {number(area[at])}"

@@ -1,0 +1,104 @@
+"""What a rule is, and the decorators that declare one."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from detcheck.model.findings import Severity
+from detcheck.model.tables import Mask
+from detcheck.rules.scene import Block, Scene
+
+Requirement = Literal["labels", "images"]
+
+
+class Hit(NamedTuple):
+    """One fault, located by whichever rows apply. The engine fills in file, line and image."""
+
+    message: str
+    entry: int = -1
+    box: int = -1
+    listing: int = -1
+    file: str | None = None
+    line: int = 0
+    other: int = -1  # the box or entry that this one repeats
+    fix: str | None = None  # where it differs from the rule's
+    class_name: str | None = None  # of a fault in a whole class
+
+
+# Which rows of a block are at fault, and the message for one of them.
+Marked = tuple[Mask, Callable[[int], str | Hit]]
+SceneCheck = Callable[[Scene], Iterable[Hit]]
+BlockCheck = Callable[[Block], Marked]
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    severity: Severity
+    fix: str | None  # what `detcheck fix` does, in a few words
+    manual: str
+    requires: Requirement = "labels"
+    on_by_default: bool = True
+    check: SceneCheck | None = None
+    check_block: BlockCheck | None = None
+    exclusive: bool = False  # a box gets one finding at most from the exclusive rules
+
+    @property
+    def summary(self) -> str:
+        return self.manual.partition("\n")[0]
+
+    @property
+    def harm(self) -> str:
+        """The opening sentence of "Why it matters"."""
+        text = " ".join(self.manual.partition("## Why it matters")[2].partition("##")[0].split())
+        return text.partition(". ")[0].rstrip(".") + "."
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(
+    id: str,
+    severity: Severity,
+    fix: str | None = None,
+    requires: Requirement = "labels",
+    on_by_default: bool = True,
+) -> Callable[[SceneCheck], SceneCheck]:
+    """Declare a rule that looks at a whole dataset. Readers' notes with its id are added to it."""
+
+    def register(check: SceneCheck) -> SceneCheck:
+        manual = inspect.getdoc(check) or ""
+        RULES[id] = Rule(id, severity, fix, manual, requires, on_by_default, check=check)
+        return check
+
+    return register
+
+
+def noted(
+    id: str, severity: Severity, fix: str | None = None
+) -> Callable[[Callable[[], None]], Callable[[], None]]:
+    """Declare a rule whose faults are met while files are found and read, and noted there."""
+
+    def register(page: Callable[[], None]) -> Callable[[], None]:
+        RULES[id] = Rule(id, severity, fix, inspect.getdoc(page) or "")
+        return page
+
+    return register
+
+
+def box_rule(
+    id: str,
+    severity: Severity,
+    fix: str | None = None,
+    exclusive: bool = False,
+    on_by_default: bool = True,
+) -> Callable[[BlockCheck], BlockCheck]:
+    """Declare a rule that is a mask over boxes. Exclusive ones apply in the order declared."""
+
+    def register(check: BlockCheck) -> BlockCheck:
+        manual = inspect.getdoc(check) or ""
+        RULES[id] = Rule(id, severity, fix, manual, "labels", on_by_default, None, check, exclusive)
+        return check
+
+    return register

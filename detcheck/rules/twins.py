@@ -1,0 +1,67 @@
+"""Finding boxes that lie in the same place, without comparing all pairs."""
+
+import numpy as np
+
+from detcheck.model.tables import Floats, Mask, Rows
+
+# Unrelated weights, so that the rows and columns of a grid of boxes get distinct keys.
+_WEIGHTS = np.array([0.4142, 0.2361, 0.1803, 0.1694])
+_KEY_LIMIT = 1e6
+_KEY_NOISE = 1e-3
+
+
+def iou(one: Floats, other: Floats) -> Floats:
+    """Of (4, n) boxes, pair by pair."""
+    sides = (np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2])).clip(min=0)
+    shared = sides[0] * sides[1]
+    return np.asarray(shared / (_area(one) + _area(other) - shared))
+
+
+def twins(
+    boxes: Floats, entry: Rows, label: Rows, sound: Mask, threshold: float
+) -> tuple[Rows, Rows]:
+    """For each of the (4, n) boxes, the earliest of the same entry that overlaps it by `threshold`:
+    one of the same label, and one of another. -1 where there is none.
+
+    Boxes that overlap so much have nearly equal weighted sums of their corners, so each is
+    compared with just its neighbours in order of that sum.
+    """
+    none = len(entry)
+    same, different = np.full((2, none), none)
+    rows = np.flatnonzero(sound)
+    images = np.cumsum(np.diff(entry, prepend=entry[:1]) != 0)[rows]
+    chosen = boxes[:, rows]
+    sums = (_WEIGHTS[:, None] * chosen).sum(axis=0)
+    key = images * (4 * _KEY_LIMIT) + sums.clip(-_KEY_LIMIT, _KEY_LIMIT)
+    order = np.argsort(key, kind="stable")
+    longest = np.maximum(chosen[2] - chosen[0], chosen[3] - chosen[1])[order]
+    rows, key = rows[order], key[order]
+    furthest = key + np.minimum(longest * (1 / threshold - 1), 2 * _KEY_LIMIT) + _KEY_NOISE
+
+    # Exact copies would each be compared with all the others, so their earliest stands for them.
+    repeats = np.flatnonzero(key[1:] == key[:-1]) + 1
+    before, after = rows[repeats - 1], rows[repeats]
+    repeats = repeats[
+        (boxes[:, before] == boxes[:, after]).all(axis=0) & (label[before] == label[after])
+    ]
+    distinct = np.ones(len(rows), bool)
+    distinct[repeats] = False
+    same[rows[repeats]] = rows[distinct][np.cumsum(distinct)[repeats] - 1]
+    rows, key, furthest = rows[distinct], key[distinct], furthest[distinct]
+
+    active, step = np.flatnonzero(key[1:] <= furthest[:-1]), 1
+    while len(active):
+        one, other = rows[active], rows[active + step]
+        close = iou(boxes[:, one], boxes[:, other]) >= threshold
+        earlier, later = np.minimum(one, other)[close], np.maximum(one, other)[close]
+        alike = label[earlier] == label[later]
+        np.minimum.at(same, later[alike], earlier[alike])
+        np.minimum.at(different, later[~alike], earlier[~alike])
+        step += 1
+        active = active[active + step < len(rows)]
+        active = active[key[active + step] <= furthest[active]]
+    return np.where(same == none, -1, same), np.where(different == none, -1, different)
+
+
+def _area(boxes: Floats) -> Floats:
+    return np.asarray((boxes[2] - boxes[0]) * (boxes[3] - boxes[1]))
