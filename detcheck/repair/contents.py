@@ -1,0 +1,100 @@
+"""Which of the source's files belong in a copy, and whether they have changed meanwhile."""
+
+import os
+import re
+import stat
+from functools import cache
+
+from detcheck.formats.tree import Tree
+from detcheck.images.formats import EXTENSION_FORMATS, format_of
+from detcheck.model import paths
+from detcheck.model.dataset import Dataset
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Change
+from detcheck.runtime.files import read_head
+from detcheck.storage.paths import is_within
+
+_TRAINER_CACHE = re.compile(r".*(\.cache(\.npy|3)?|_roidb\.pkl|annots\.pkl)")
+
+
+def dataset_files(datasets: list[Dataset]) -> list[str]:
+    found: list[str] = []
+    for dataset in datasets:
+        part = dataset.part
+        found += dataset.files + dataset.images.paths + part.configs
+        found += [listed.path for listed in part.lists]
+        found += [listed.file for listed in dataset.class_lists if listed and listed.file]
+    return list(dict.fromkeys(found))
+
+
+class Snapshot:
+    """The state of the source's files before they were read."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._files = list(tree.files())
+        self._stamps = self._take()
+
+    def require_unchanged(self) -> None:
+        for path, old, new in zip(self._files, self._stamps, self._take(), strict=True):
+            if old != new:
+                raise CannotRun(
+                    f"{path} changed while it was being fixed, so nothing was written.",
+                    "Run again when nothing else is writing to the dataset.",
+                )
+
+    def _take(self) -> list[tuple[int, ...] | None]:
+        def stamp(place: str) -> tuple[int, ...] | None:
+            try:
+                status = os.stat(place)
+            except OSError:
+                return None
+            # Not its ctime, which a hard link to it changes.
+            return status.st_size, status.st_mtime_ns, status.st_ino
+
+        return list(map(stamp, self._tree.locate_all(self._files)))
+
+
+class Boundary:
+    """A download may link to any file on the machine. Of those, we copy images and labels."""
+
+    def __init__(self, tree: Tree, datasets: list[Dataset]) -> None:
+        self._tree = tree
+        self._root = os.path.realpath(tree.root)
+        self._real_folder = cache(os.path.realpath)
+        self._is_inside = cache(lambda folder: is_within(folder, self._root))
+        # Where sound labels really are, as in a symlinked folder or a hub's store of blobs.
+        self._label_homes = {
+            self._home(tree.locate(dataset.files[file]))
+            for dataset in datasets
+            for file in dataset.files_with_sound_boxes().tolist()
+        }
+
+    def is_foreign(self, place: str) -> bool:
+        home = self._home(place)
+        return not self._is_inside(home) and home not in self._label_homes
+
+    def objection(self, path: str, place: str) -> Change | None:
+        """Why a file is left out of the copy, if it is."""
+
+        def left_out(rule: str, reason: str) -> Change:
+            return Change(rule, path, "left-out", None, None, reason)
+
+        if _TRAINER_CACHE.fullmatch(path):
+            return left_out("cache-stale", "a trainer's cache would hide the repairs from it")
+        try:
+            status = os.stat(place)
+        except OSError:
+            return left_out("link-broken", "it is a link that leads nowhere")
+        if not stat.S_ISREG(status.st_mode):
+            return left_out("link-broken", "it is not a regular file")
+        if status.st_size and self.is_foreign(place):
+            is_image = paths.extension_of(path) in EXTENSION_FORMATS and format_of(read_head(place))
+            if not is_image:
+                return left_out("outside-link", "it lies outside the dataset, and is not an image")
+        return None
+
+    def _home(self, place: str) -> str:
+        if os.path.islink(place):
+            return os.path.dirname(os.path.realpath(place))
+        return str(self._real_folder(os.path.dirname(place)))

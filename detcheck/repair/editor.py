@@ -1,0 +1,319 @@
+"""One pass of edits to one dataset. Fixes say what to do; this does it and records it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+from detcheck.formats import format_named
+from detcheck.formats.document import Document, Lines
+from detcheck.model import limits, paths
+from detcheck.model.dataset import Place
+from detcheck.model.findings import Action, Change
+from detcheck.model.options import RepairOptions
+from detcheck.model.shapes import Shape
+from detcheck.model.tables import BoxFlag, EntryFlag
+from detcheck.repair.ledger import Ledger, Trail
+from detcheck.repair.pictures import Pictures
+from detcheck.repair.workspace import Workspace
+from detcheck.rules.scene import Scene
+from detcheck.runtime.files import Unreadable, read_bytes
+
+
+class Editor:
+    def __init__(
+        self,
+        scene: Scene,
+        workspace: Workspace,
+        ledger: Ledger,
+        pictures: Pictures,
+        options: RepairOptions,
+        foreign: Callable[[str], bool],
+    ) -> None:
+        self.scene, self.dataset, self.options = scene, scene.dataset, options
+        self.workspace, self.ledger, self.pictures = workspace, ledger, pictures
+        self.format = format_named(scene.traits.name)
+        self.aside: set[int] = set()
+        # What was changed so much that other fixes must wait for the next pass's tables.
+        self.held_entries: set[int] = set()
+        self.held_files: set[int] = set()
+        self.drops: dict[int, tuple[str, str, bool]] = {}  # by box: rule, reason, whether lost
+        self._foreign = foreign
+        self._documents: dict[int, Document] = {}
+        self._edited: set[int] = set()
+        self._lists: dict[int, Lines] = {}
+        self._unlisted: set[int] = set()
+        self._removed: dict[int, set[int]] = defaultdict(set)
+
+    def is_open(self, entry: int) -> bool:
+        """Whether an entry may still be edited in this pass."""
+        held = entry in self.held_entries or self.file_of(entry) in self.held_files
+        return not held and entry not in self.aside
+
+    def file_of(self, entry: int) -> int:
+        return int(self.scene.entries.file[entry])
+
+    def document(self, file: int) -> Document:
+        if file not in self._documents:
+            data = self.workspace.read(self.dataset.files[file])
+            self._documents[file] = self.format.open(data, self.dataset.part.keypoint_shape)
+        return self._documents[file]
+
+    @cached_property
+    def oriented_boxes(self) -> bool:
+        """Whether every YOLO row has four corners, and so must keep four."""
+        flags = self.scene.boxes.flags
+        four = flags & (BoxFlag.QUADRILATERAL | BoxFlag.MALFORMED) != 0
+        return self.scene.traits.normalised and bool(four.all())
+
+    def shape(self, box: int) -> Shape:
+        document, place = self._find(box)
+        return document.shape(place)
+
+    def sound_boxes(self, entry: int) -> list[int]:
+        rows = self.dataset.boxes_of(entry)
+        return list(rows[self.scene.boxes.flags[rows] & BoxFlag.MALFORMED == 0].tolist())
+
+    def update(self, box: int, rule: str, reason: str, shape: Shape) -> None:
+        self.edit(box, rule, reason, lambda document, place: document.update(place, shape))
+
+    def edit(
+        self, box: int, rule: str, reason: str, how: Callable[[Document, Place], None]
+    ) -> None:
+        document, place = self._find(box)
+        before = document.record_text(place)
+        how(document, place)
+        if (after := document.record_text(place)) != before:
+            file = self.file_of(self.scene.boxes.entry[box])
+            trail = self._trail(file)
+            trail.changed.add(trail.alive[place.record])
+            self._edited.add(file)
+            self._record_box(box, rule, "changed", reason, before, after)
+
+    def drop(self, box: int, rule: str, reason: str, lost: bool = True) -> None:
+        self.drops.setdefault(box, (rule, reason, lost))
+
+    def edit_file(
+        self, file: int, rule: str, reason: str, how: Callable[[Document], None], entry: int = -1
+    ) -> None:
+        """An edit to something other than a box."""
+        document = self.document(file)
+        self._trail(file)
+        if entry >= 0 and rule != "label-syntax":
+            index = self.dataset.entry_in_file(entry)
+            before = document.entry_text(index)
+            how(document)
+            after = document.entry_text(index)
+        else:
+            before = document.dump().decode(errors="replace")
+            how(document)
+            after = document.dump().decode(errors="replace")
+        if after != before:
+            self._edited.add(file)
+            self.record(
+                rule,
+                self.dataset.files[file],
+                "changed",
+                reason,
+                entry,
+                *_differences(before, after),
+            )
+
+    def set_aside(self, entry: int, rule: str, reason: str, lost: bool = True) -> None:
+        """Take an image out of the dataset with its label and its lines in lists."""
+        if entry in self.aside or self.options.in_place:
+            return
+        self.aside.add(entry)
+        dataset, file = self.dataset, self.file_of(entry)
+        boxes = [box for box in dataset.boxes_of(entry).tolist() if not self._is_removed(box)]
+        before = None
+        if file >= 0:
+            before = self._remove_label(entry, file, boxes, rule)
+        for row in self.scene.sightings.listings.get(entry, ()) if dataset.part.lists else ():
+            self.rewrite_listing(row, None, rule, reason)
+        images = self._images_to_remove(entry)
+        for image in images:
+            self.workspace.remove(image)
+        if path := dataset.label_path(entry) or next(iter(images), None):
+            self._count(self.record(rule, path, "set-aside", reason, entry, before), boxes)
+        self.ledger.lost[rule] += len(boxes) * lost
+
+    def rewrite_listing(self, row: int, text: str | None, rule: str, reason: str) -> None:
+        """Replace the name on a line of a list, or with None drop the line."""
+        listings = self.dataset.listings
+        number, item = int(listings.file[row]), listings.item[row]
+        listed = self.dataset.part.lists[number]
+        if row in self._unlisted or text == listed.written[item]:
+            return
+        lines = self.list_lines(number)
+        index, before = listed.lines[item] - 1, listed.written[item]
+        lines.texts[index] = text
+        if text is None:
+            self._unlisted.add(row)
+        action: Action = "dropped" if text is None else "changed"
+        change = self.record(
+            rule, listed.path, action, reason, int(listings.entry[row]), before, text
+        )
+        change.line = index + 1
+
+    def list_lines(self, number: int) -> Lines:
+        if number not in self._lists:
+            self._lists[number] = Lines(self.workspace.read(self.dataset.part.lists[number].path))
+        return self._lists[number]
+
+    def record(
+        self,
+        rule: str,
+        path: str,
+        action: Action,
+        reason: str,
+        entry: int = -1,
+        before: str | None = None,
+        after: str | None = None,
+    ) -> Change:
+        origin = self.workspace.origin
+        image = self.dataset.image_path(entry) if entry >= 0 else None
+        change = Change(rule, origin(path), action, before, after, reason)
+        change.image = image and origin(image)
+        self.ledger.changes.append(change)
+        return change
+
+    def finish(self) -> None:
+        """Carry out the drops, and hand the edited files to the workspace."""
+        by_entry = defaultdict(list)
+        for box in sorted(self.drops):
+            by_entry[int(self.scene.boxes.entry[box])].append(box)
+        for entry, boxes in by_entry.items():
+            emptied = len(boxes) == self.dataset.box_counts[entry]
+            emptied &= not self.scene.entries.flags[entry] & EntryFlag.NO_IMAGE
+            if entry in self.aside or (emptied and self.options.in_place):
+                continue
+            for box in boxes:
+                self._drop_now(box)
+            if emptied:
+                reason = "it lost all its boxes, and would be learned as background"
+                self.set_aside(entry, self.drops[boxes[-1]][0], reason)
+        for file, records in self._removed.items():
+            trail = self._trail(file)
+            trail.alive = [box for record, box in enumerate(trail.alive) if record not in records]
+        for file in sorted(self._edited):
+            if self.dataset.files[file] not in self.workspace.gone:
+                self.workspace.write(self.dataset.files[file], self._documents[file].dump())
+        for number, lines in self._lists.items():
+            self.workspace.write(self.dataset.part.lists[number].path, lines.dump())
+
+    def _find(self, box: int) -> tuple[Document, Place]:
+        return self.document(self.file_of(self.scene.boxes.entry[box])), self.dataset.place(box)
+
+    def _trail(self, file: int) -> Trail:
+        path = self.workspace.origin(self.dataset.files[file])
+        if path not in self.ledger.trails:
+            lines = self.scene.boxes.line[slice(*self.dataset.first_box[file : file + 2])].tolist()
+            self.ledger.trails[path] = Trail(lines, list(range(len(lines))))
+        return self.ledger.trails[path]
+
+    def _is_removed(self, box: int) -> bool:
+        file = self.file_of(self.scene.boxes.entry[box])
+        return self.dataset.place(box).record in self._removed.get(file, ())
+
+    def _drop_now(self, box: int) -> None:
+        rule, reason, lost = self.drops[box]
+        document, place = self._find(box)
+        file = self.file_of(self.scene.boxes.entry[box])
+        private = rule == "record-malformed" and self._foreign(self.dataset.files[file])
+        self._record_box(
+            box, rule, "dropped", reason, None if private else document.record_text(place)
+        )
+        document.drop(place)
+        self._edited.add(file)
+        self._removed[file].add(place.record)
+        self.ledger.lost[rule] += lost
+
+    def _record_box(
+        self,
+        box: int,
+        rule: str,
+        action: Action,
+        reason: str,
+        before: str | None,
+        after: str | None = None,
+    ) -> None:
+        entry = int(self.scene.boxes.entry[box])
+        file = self.file_of(entry)
+        change = self.record(rule, self.dataset.files[file], action, reason, entry, before, after)
+        trail = self._trail(file)
+        change.line = trail.lines[trail.alive[self.dataset.place(box).record]] or None
+        self._count(change, [box])
+
+    def _count(self, change: Change, boxes: list[int]) -> None:
+        change.boxes = len(boxes)
+        change.classes = dict(Counter(filter(None, map(self.scene.vocabulary.name_of_box, boxes))))
+
+    def _remove_label(self, entry: int, file: int, boxes: list[int], rule: str) -> str | None:
+        """Returns what was removed, as it was written."""
+        path = self.dataset.files[file]
+        self._trail(file)
+        self._removed[file].update(self.dataset.place(box).record for box in boxes)
+        if self.scene.traits.file_per_image:
+            self.workspace.remove(path)
+            return self._whole_text(path, entry, rule)
+        document, index = self.document(file), self.dataset.entry_in_file(entry)
+        text = document.entry_text(index)
+        if len(self.dataset.labels.annotations):  # they stand apart from their image
+            places = list(map(self.dataset.place, boxes))
+            records = ", ".join(map(document.record_text, places))
+            text = f'{{"image": {text}, "annotations": [{records}]}}'
+            for place in places:
+                document.drop(place)
+        document.drop_entry(index)
+        self._edited.add(file)
+        return text
+
+    def _whole_text(self, path: str, entry: int, rule: str) -> str | None:
+        try:
+            data = read_bytes(self.workspace.locate(path), limits.IMAGE_LABEL_BYTES)
+        except Unreadable:
+            data = None
+        if self.scene.entries.flags[entry] & EntryFlag.UNREADABLE:
+            estimate = len(re.findall(self.format.record_mark, data)) if data else 0
+            self.ledger.unparsed += estimate
+            self.ledger.lost[rule] += estimate
+        # A link may lead to any file on the machine, whose text must not reach the copy.
+        if data is None or self._foreign(path):
+            return None
+        return data.decode(errors="backslashreplace")
+
+    def _images_to_remove(self, entry: int) -> list[str]:
+        scene, dataset = self.scene, self.dataset
+        if image := dataset.image_path(entry):
+            self._users[image] -= 1
+            # In a format with no list of its images, one that stays becomes a background.
+            alone = scene.traits.file_per_image or not self._users[image]
+            return [image] if alone and self.pictures.may_remove(image, scene) else []
+        if not (dataset.labels_only and scene.traits.file_per_image):
+            return []
+        source = dataset.part.sources[scene.links.source[entry]]
+        stem = source.stems[source.names.index(paths.name_of(dataset.files[entry]))]
+        folders = [(path, self.workspace.source[path]) for path in source.image_folders]
+        return [paths.join(p, f.images[i]) for p, f in folders for i in f.alike(f"{stem}.*")]
+
+    @cached_property
+    def _users(self) -> Counter[str]:
+        image_paths = self.dataset.images.paths
+        return Counter(image_paths[row] for row in self.scene.links.image.tolist() if row >= 0)
+
+
+_CONTEXT = 40
+_LONGEST_EXCERPT = 2000
+
+
+def _differences(before: str, after: str) -> tuple[str, str]:
+    """Short texts whole, and long ones from where they start to differ."""
+    if max(len(before), len(after)) <= _LONGEST_EXCERPT:
+        return before, after
+    start = 0
+    while before[start : start + _CONTEXT] == after[start : start + _CONTEXT]:
+        step = 1 << 16
+        start += step if before[start : start + step] == after[start : start + step] else _CONTEXT
+    window = slice(max(0, start - _CONTEXT), start + _LONGEST_EXCERPT)
+    return before[window], after[window]

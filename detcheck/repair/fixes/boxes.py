@@ -1,0 +1,125 @@
+"""Fixes for the geometry of boxes and polygons."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from detcheck.model.shapes import Shape, corners
+from detcheck.model.tables import BoxFlag
+from detcheck.model.text import number
+from detcheck.repair import geometry
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes.registry import fixes, fixes_all
+from detcheck.rules.registry import Hit
+
+_DESCRIPTIVE_TAGS = ("pose", "truncated", "occluded")
+
+
+@fixes("box-not-finite", "box-zero-area")
+def drop_box(editor: Editor, rule: str, hit: Hit) -> None:
+    editor.drop(hit.box, rule, hit.message)
+
+
+@fixes("box-inverted")
+def swap_ends(editor: Editor, rule: str, hit: Hit) -> None:
+    shape = editor.shape(hit.box)
+    left, top, right, bottom = shape.box
+    box = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
+    editor.update(hit.box, rule, hit.message, replace(shape, box=box))
+
+
+@fixes("polygon-invalid")
+def mend_polygon(editor: Editor, rule: str, hit: Hit) -> None:
+    shape, flags = editor.shape(hit.box), editor.scene.boxes.flags[hit.box]
+    if len(editor.dataset.labels.annotations):
+        shape = replace(shape, polygons=tuple(filter(geometry.is_valid, shape.polygons)))
+        area = None if shape.area is None else geometry.area_of(shape)
+        editor.update(hit.box, rule, f"{hit.message}; kept the box", replace(shape, area=area))
+    elif flags & BoxFlag.CROSSED:
+        polygon = geometry.clockwise(shape.polygons[0])
+        if not (flags & BoxFlag.QUADRILATERAL and geometry.is_valid(polygon, text=True)):
+            polygon = corners(shape.box)
+        editor.update(hit.box, rule, hit.message, replace(shape, polygons=(polygon,)))
+    else:
+        editor.drop(hit.box, rule, hit.message)
+
+
+@fixes("polygon-order")
+def make_clockwise(editor: Editor, rule: str, hit: Hit) -> None:
+    shape = editor.shape(hit.box)
+    polygon = geometry.from_top_left(shape.polygons[0][::-1])
+    editor.update(hit.box, rule, hit.message, replace(shape, polygons=(polygon,)))
+
+
+@fixes("box-negative", "box-out-of-image", "box-zero-origin", "box-edge-rounding")
+def clip(editor: Editor, rule: str, hit: Hit) -> None:
+    scene, traits = editor.scene, editor.scene.traits
+    if scene.frames.mismatch[hit.entry]:
+        return  # nobody knows yet which size to clip to
+    size = (1.0, 1.0) if traits.normalised else scene.frames.size[hit.entry].tolist()
+    width, height = (side if side > 0 else inf for side in size)
+    old = editor.shape(hit.box)
+    shape = geometry.clipped(
+        old,
+        (0.0, 0.0, width, height),
+        own_box=bool(len(editor.dataset.labels.annotations)),
+        keep_vertices=traits.text or editor.oriented_boxes,
+    )
+    if shape and traits.one_based:
+        shape = _from_one(shape, width, height)
+    if shape is None:
+        editor.drop(hit.box, rule, f"{hit.message}; nothing of it is inside")
+    else:
+        editor.update(hit.box, rule, hit.message, shape)
+
+
+@fixes_all("box-duplicate")
+def keep_first_box(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    kept: dict[int, list[int]] = {}
+    for hit in hits:
+        if editor.is_open(hit.entry) and hit.box not in editor.drops:
+            group = kept.setdefault(hit.other, [hit.other])
+            twins = (other for other in group if other not in editor.drops)
+            if any(_say_the_same(editor, hit.box, other) for other in twins):
+                editor.drop(hit.box, rule, hit.message, lost=False)
+            else:
+                group.append(hit.box)
+
+
+@np.errstate(all="ignore")
+def drop_small_boxes(editor: Editor) -> None:
+    """--min-size, once the other fixes have settled every box's size."""
+    least = editor.options.min_size
+    for block in editor.scene.blocks():
+        sides = block.sides.min(axis=0)
+        small = np.flatnonzero(block.sound & block.measured & (sides < least - 1e-6))
+        for box, side in zip(block.rows(small).tolist(), sides[small].tolist(), strict=True):
+            reason = (
+                f"a side of {number(round(side, 2))} pixels is under --min-size {number(least)}"
+            )
+            editor.drop(box, "min-size", reason, lost=False)
+
+
+def _from_one(shape: Shape, width: float, height: float) -> Shape | None:
+    """With 1 <= min < max <= size. A box within the first pixel takes the second too."""
+    left, top, right, bottom = shape.box
+    left, top = max(left, 1), max(top, 1)
+    right, bottom = (right if right > left else 2), (bottom if bottom > top else 2)
+    return (
+        replace(shape, box=(left, top, right, bottom))
+        if right <= width and bottom <= height
+        else None
+    )
+
+
+def _say_the_same(editor: Editor, box: int, other: int) -> bool:
+    """Whether two boxes in one place agree on all else."""
+    one, two = editor.shape(box), editor.shape(other)
+
+    def rest(shape: Shape) -> Shape:
+        extras = {key: value for key, value in shape.extras.items() if key not in _DESCRIPTIVE_TAGS}
+        return replace(shape, box=(0, 0, 0, 0), polygons=(), area=None, extras=extras)
+
+    threshold = editor.scene.policy.thresholds.duplicate_iou
+    return rest(one) == rest(two) and geometry.same_region(one.polygons, two.polygons, threshold)

@@ -1,0 +1,107 @@
+"""Renaming, merging and dropping classes. No class id ever moves."""
+
+import json
+from dataclasses import replace
+
+from detcheck.formats.document import Lines, splice
+from detcheck.model.errors import CannotRun
+from detcheck.model.parts import ClassList
+from detcheck.model.text import did_you_mean, quoted
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes.registry import fixes_all
+from detcheck.rules.registry import Hit
+
+
+@fixes_all("class-name-variant")
+def merge_spellings(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    variants = editor.scene.vocabulary.variants
+    _rename(
+        editor, rule, {hit.class_name: variants[hit.class_name] for hit in hits if hit.class_name}
+    )
+
+
+def apply_requests(editors: list[Editor]) -> None:
+    """--rename-class and --drop-class, once and before any fix, as they may cure class-unknown."""
+    options = editors[0].options
+    known = {name for editor in editors for name in _names(editor)}
+    renamed = [old for old, new in options.rename_classes.items() if new not in known]
+    for name in (*renamed, *options.drop_classes):
+        if name not in known:
+            hint = did_you_mean(name, known) or "`detcheck stats` lists the classes."
+            raise CannotRun(f"There is no class {quoted(name)}, so nothing was written.", hint)
+    for editor in editors:
+        for name in options.drop_classes:
+            for box in editor.scene.vocabulary.boxes_named(name).tolist():
+                editor.drop(box, "drop-class", f"--drop-class {name}", lost=False)
+        if not editor.scene.traits.text:
+            _rename(editor, "rename-class", dict(options.rename_classes))
+
+
+def _names(editor: Editor) -> list[str]:
+    vocabulary = editor.scene.vocabulary
+    return vocabulary.classes + [vocabulary.name(*pair) or pair[1] for pair in vocabulary.usage]
+
+
+def _rename(editor: Editor, rule: str, names: dict[str, str]) -> None:
+    """Boxes take the id of the new name where it is listed; else the list takes the name."""
+    vocabulary, numbered = editor.scene.vocabulary, editor.scene.traits.numbered_classes
+    relisted = set()
+    for source, listed in enumerate(editor.dataset.class_lists):
+        own = {item.name for item in listed.classes if not item.placeholder} if listed else set()
+        in_list: dict[str, str] = {}
+        for old, new in names.items():
+            if old in own and new not in own and new not in in_list.values():
+                in_list[old] = new
+        if listed and in_list and listed.file not in relisted:
+            relisted.add(listed.file)
+            _rename_in_list(editor, rule, source, listed, in_list)
+        for word in [word for number, word in vocabulary.usage if number == source]:
+            old = vocabulary.name(source, word) or word
+            if old not in names or (numbered and old in in_list):
+                continue
+            # The new name may be one that another class has just been given.
+            holder = next(
+                (o for o, n in in_list.items() if numbered and n == names[old]), names[old]
+            )
+            target = vocabulary.word_for(source, holder)
+            if target is None:
+                raise CannotRun(
+                    f"Class {quoted(names[old])} has no id, so nothing was written.",
+                    "Add it to the class list, or rename to a class that is listed.",
+                )
+            for box in vocabulary.boxes_with([(source, word)]).tolist():
+                if editor.is_open(editor.scene.boxes.entry[box]):
+                    reason = f"{quoted(old)} became {quoted(names[old])}"
+                    editor.update(box, rule, reason, replace(editor.shape(box), label=target))
+
+
+def _rename_in_list(
+    editor: Editor, rule: str, source: int, listed: ClassList, names: dict[str, str]
+) -> None:
+    items = [item for item in listed.classes if item.name in names and not item.placeholder]
+    reasons = [f"{quoted(item.name)} became {quoted(names[item.name])}" for item in items]
+    if not editor.scene.traits.file_per_image:
+        for item, reason in zip(items, reasons, strict=True):
+            word, new = item.word, names[item.name]
+            editor.edit_file(source, rule, reason, lambda d, w=word, n=new: d.rename_class(w, n))  # type: ignore[misc]
+        return
+    if listed.file is None or not all(item.line for item in items):
+        raise CannotRun(
+            f"Class {quoted(items[0].name)} is not named in a file of the dataset.",
+            "Rename it where the class list is defined. Nothing was written.",
+        )
+    data = editor.workspace.read(listed.file)
+    if items[0].span:
+        spans = {i.span: json.dumps(names[i.name], ensure_ascii=False) for i in items if i.span}
+        data = splice(data.decode(), spans).encode()
+    else:
+        lines = Lines(data)
+        for item in items:
+            before, _, after = (lines.texts[item.line - 1] or "").rpartition(item.name)
+            lines.texts[item.line - 1] = before + names[item.name] + after
+        data = lines.dump()
+    editor.workspace.write(listed.file, data)
+    for item, reason in zip(items, reasons, strict=True):
+        editor.record(
+            rule, listed.file, "changed", reason, -1, item.name, names[item.name]
+        ).line = item.line

@@ -1,0 +1,77 @@
+"""Fixes for images that appear twice."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from detcheck.model import paths
+from detcheck.model.shapes import Shape
+from detcheck.model.splits import SPLIT_NAMES, TRAIN, VAL, split_of_name
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes.registry import fixes_all
+from detcheck.rules.registry import Hit
+from detcheck.rules.sightings import Sighting
+
+
+@fixes_all("split-leak")
+def keep_in_one_split(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    sightings, counts = editor.scene.sightings, editor.dataset.box_counts
+    wanted = {(hit.entry, hit.other): hit.message for hit in hits}
+    copies = defaultdict(list)
+    leaked = sightings.content[[hit.entry for hit in hits]]
+    for entry in np.flatnonzero(np.isin(sightings.content, leaked)).tolist():
+        copies[sightings.content[entry]].append(entry)
+    for copy, kept in sightings.leaks:
+        message = wanted.get((copy.entry, kept.entry))
+        # A twin that is on its way out leaves no leak; a reuse that a fix has frayed is still one.
+        reused = any(bits & copy.split and bits & kept.split for bits in editor.ledger.reused)
+        if message is None or kept.entry in editor.aside or reused:
+            continue
+        reason = f"{message}; kept in {SPLIT_NAMES[kept.split]}"
+        for entry in copies[sightings.content[copy.entry]]:
+            if sightings.splits[entry] == copy.split and not editor.options.in_place:
+                editor.set_aside(entry, rule, reason, lost=not counts[kept.entry])
+            elif sightings.splits[entry] & copy.split:
+                _unlist(editor, Sighting(entry, copy.split), rule, reason)
+
+
+@fixes_all("image-duplicate")
+def keep_one_copy(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    kept: dict[int, list[int]] = {}
+    for hit in hits:
+        group = kept.setdefault(hit.other, [hit.other])
+        if not editor.is_open(hit.entry):
+            continue
+        own = _labels(editor, hit.entry)
+        twins = (other for other in group if editor.is_open(other))
+        if own is not None and any(_labels(editor, other) == own for other in twins):
+            editor.set_aside(hit.entry, rule, f"{hit.message}, and the same labels", lost=False)
+        else:
+            group.append(hit.entry)
+
+
+def _unlist(editor: Editor, sighting: Sighting, rule: str, reason: str) -> None:
+    """Also from the unions and per-class lists that follow the split."""
+    sightings, dataset = editor.scene.sightings, editor.dataset
+    rows = sightings.listings_of(sighting)
+    still_trained = sightings.splits[sighting.entry] & (TRAIN | VAL) & (7 ^ sighting.split)
+    for row in sightings.listings[sighting.entry] if rows else ():
+        listed = dataset.part.lists[dataset.listings.file[row]]
+        stem = paths.stem_of(paths.name_of(listed.path))
+        in_union = (
+            stem.endswith("trainval") and sighting.split & (TRAIN | VAL) and not still_trained
+        )
+        follows = listed.by_id and (in_union or split_of_name(stem) == sighting.split)
+        if row in rows or (follows and not listed.splits):
+            editor.rewrite_listing(row, None, rule, reason)
+
+
+def _labels(editor: Editor, entry: int) -> list[str] | None:
+    """In a form that is equal for equal labels in any order; None if some cannot be read."""
+    boxes = editor.sound_boxes(entry)
+    if len(boxes) != editor.dataset.box_counts[entry]:
+        return None
+    name_of = editor.scene.vocabulary.name_of_box
+    shapes: list[Shape] = [replace(editor.shape(box), label=name_of(box) or "") for box in boxes]
+    return sorted(map(repr, shapes))

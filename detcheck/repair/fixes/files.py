@@ -1,0 +1,77 @@
+"""Fixes that take whole files or entries out, and those that make files readable."""
+
+import numpy as np
+
+from detcheck.model.errors import CannotRun
+from detcheck.model.parts import Naming
+from detcheck.model.tables import EntryFlag
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes.registry import fixes, fixes_all
+from detcheck.rules.registry import Hit
+
+
+@fixes("images-not-fetched")
+def refuse_without_images(editor: Editor, rule: str, hit: Hit) -> None:
+    if not editor.dataset.images_optional:
+        raise CannotRun(
+            f"{hit.message.partition(', so')[0]}, so nothing was written.",
+            "Fetch the images, say where they are with --images DIR, or give --labels-only.",
+        )
+
+
+@fixes("label-unreadable", "folder-unreadable")
+def set_unreadable_aside(editor: Editor, rule: str, hit: Hit) -> None:
+    if hit.entry >= 0 and editor.scene.traits.file_per_image:
+        editor.set_aside(hit.entry, rule, hit.message)
+    elif not editor.options.in_place:
+        raise CannotRun(
+            f"{hit.file} {hit.message}.",
+            "The dataset would not be whole without it, so nothing was written. Mend it first.",
+        )
+
+
+@fixes_all("label-ambiguous")
+def set_rivals_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    for hit in hits:
+        editor.set_aside(hit.entry, rule, hit.message)
+    unlabelled = (editor.scene.links.naming == Naming.AMBIGUOUS) & (editor.scene.entries.file < 0)
+    remarks = " and ".join(editor.scene.links.remark[[hit.entry for hit in hits]]).split(" and ")
+    for entry in np.flatnonzero(unlabelled).tolist():
+        if (editor.dataset.image_path(entry) or "").endswith(tuple(remarks)):
+            editor.set_aside(entry, rule, "a label fits both it and another image")
+
+
+@fixes("image-missing", "image-unreadable", "image-tiny")
+def set_image_aside(editor: Editor, rule: str, hit: Hit) -> None:
+    """Any other entry of the same image is found again in the next pass."""
+    editor.set_aside(hit.entry, rule, hit.message)
+
+
+@fixes("class-unknown")
+def set_unknown_aside(editor: Editor, rule: str, hit: Hit) -> None:
+    editor.set_aside(hit.entry, rule, hit.message)
+
+
+@fixes_all("id-duplicate")
+def set_shared_ids_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    flags = editor.scene.entries.flags
+    of_images = [hit for hit in hits if hit.entry >= 0 and hit.box < 0]
+    for hit in of_images:
+        editor.set_aside(hit.entry, rule, hit.message)
+    files = [editor.file_of(hit.entry) for hit in of_images]
+    shared = (flags & EntryFlag.SHARED_ID != 0) & np.isin(editor.scene.entries.file, files)
+    for entry in np.flatnonzero(shared).tolist():
+        editor.set_aside(entry, rule, "another image has its id, so its boxes may be that one's")
+
+
+@fixes("label-syntax")
+def rewrite_plainly(editor: Editor, rule: str, hit: Hit) -> None:
+    dataset = editor.dataset
+    for number, listed in enumerate(dataset.part.lists):
+        if listed.path == hit.file:
+            editor.list_lines(number).marked = False
+            editor.record(rule, listed.path, "changed", hit.message)
+            return
+    file = editor.file_of(hit.entry) if hit.entry >= 0 else dataset.files.index(hit.file or "")
+    editor.edit_file(file, rule, hit.message, lambda document: document.tidy())
+    editor.held_files.add(file)

@@ -1,0 +1,118 @@
+"""Fixing, reading again and fixing again, until nothing more changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from detcheck.formats.tree import Tree
+from detcheck.model import paths
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Change
+from detcheck.model.options import RepairOptions
+from detcheck.repair.contents import Boundary, dataset_files
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes import FIXES
+from detcheck.repair.fixes.boxes import drop_small_boxes
+from detcheck.repair.fixes.classes import apply_requests
+from detcheck.repair.ledger import Ledger
+from detcheck.repair.pictures import Pictures
+from detcheck.repair.portability import make_paths_portable
+from detcheck.repair.workspace import Workspace
+from detcheck.rules.engine import Judgement
+from detcheck.runtime.workers import Workers
+
+Judge = Callable[[Tree], list[Judgement]]
+
+_MOST_PASSES = 25
+
+
+@dataclass
+class Cleaned:
+    """A repaired dataset that has not been written anywhere yet."""
+
+    workspace: Workspace
+    judgements: list[Judgement]  # of the result
+    ledger: Ledger
+    boundary: Boundary
+    notes: list[str]
+
+
+def clean(
+    tree: Tree,
+    judgements: list[Judgement],
+    judge: Judge,
+    options: RepairOptions,
+    workers: Workers,
+    scratch: str,
+) -> Cleaned:
+    """`judgements` are those of `tree`, and `judge` gives those of the tree after each pass."""
+    datasets = [judgement.scene.dataset for judgement in judgements]
+    workspace = Workspace(tree, scratch)
+    ledger = Ledger(sum(len(dataset.labels.boxes) for dataset in datasets))
+    ledger.reused = [bits for j in judgements for bits in j.scene.sightings.reused]
+    boundary = Boundary(tree, datasets)
+    pictures = Pictures(workspace, workers)
+
+    def run_pass(step: Callable[[list[Editor], list[Judgement]], None]) -> bool:
+        """Whether it changed anything."""
+        nonlocal judgements
+        count = len(ledger.changes)
+        pictures.scenes = [judgement.scene for judgement in judgements]
+        editors = [
+            Editor(scene, workspace, ledger, pictures, options, is_foreign)
+            for scene in pictures.scenes
+        ]
+        step(editors, judgements)
+        for editor in editors:
+            editor.finish()
+        rewritten, tried = pictures.run()
+        ledger.changes += rewritten
+        if changed := tried or len(ledger.changes) > count:
+            editors.clear()  # open documents may be as large as the tables
+            judgements = judge(workspace.tree())
+        return changed
+
+    def is_foreign(path: str) -> bool:
+        return boundary.is_foreign(tree.locate(workspace.origin(path)))
+
+    if not options.in_place:
+        ledger.changes += _clutter(tree)
+        workspace.bring_in(dataset_files(datasets))
+        if workspace.origins:
+            judgements = judge(workspace.tree())
+    if options.rename_classes or options.drop_classes:
+        run_pass(lambda editors, _: apply_requests(editors))
+    for _ in range(_MOST_PASSES):
+        if not (run_pass(_fix) or (options.min_size and run_pass(_drop_small))):
+            ledger.require_small_loss(options.max_loss)
+            return Cleaned(workspace, judgements, ledger, boundary, pictures.failures)
+    last = ledger.changes[-1]
+    raise CannotRun(
+        f"The fix for {last.rule} in {last.file} does not settle, so nothing was written.",
+        f"Give --ignore {last.rule}, and please report this as a bug.",
+    )
+
+
+def _fix(editors: list[Editor], judgements: list[Judgement]) -> None:
+    for editor, judgement in zip(editors, judgements, strict=True):
+        for rule, fix in FIXES:
+            if rule in judgement.hits:
+                fix(editor, rule, judgement.hits[rule])
+        if not editor.options.in_place:
+            make_paths_portable(editor)
+
+
+def _drop_small(editors: list[Editor], judgements: list[Judgement]) -> None:
+    for editor in editors:
+        drop_small_boxes(editor)
+
+
+def _clutter(tree: Tree) -> list[Change]:
+    focus = tree.focus or ""
+    found = [
+        Change("stray-file", paths.join(path, name), "left-out", None, None, "it is not data")
+        for path, folder in tree.folders.items()
+        for name in folder.strays
+    ]
+    links = (note for note in tree.notes if note.rule == "link-broken")
+    found += [Change(note.rule, note.path, "left-out", None, None, note.message) for note in links]
+    return [change for change in found if paths.is_within(change.file, focus)]

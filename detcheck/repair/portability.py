@@ -1,0 +1,36 @@
+"""Making lists and configs true of a copy, wherever it is put."""
+
+import numpy as np
+
+from detcheck.model.parts import Naming
+from detcheck.repair.editor import Editor
+from detcheck.repair.fixes.images import set_name
+from detcheck.repair.lists import listed_name
+
+RULE = "stale-path"
+
+
+def make_paths_portable(editor: Editor) -> None:
+    dataset, listings = editor.dataset, editor.dataset.listings
+    reason = "the path would not lead to the image from the root of the copy"
+    for entry in np.flatnonzero(dataset.links.naming == Naming.ANCHORED).tolist():
+        if editor.is_open(entry) and dataset.usable[entry]:
+            set_name(editor, entry, RULE, reason)
+    for number, listed in enumerate(dataset.part.lists):
+        rows = np.flatnonzero(listings.file == number)
+        known = listings.entry[rows] >= 0
+        if 2 * known.sum() < len(rows):
+            continue  # it lists something other than this dataset's images
+        # A misnamed image in a split's own list is image-name-mismatch's to mend.
+        wrong = (
+            listings.naming[rows] == Naming.ANCHORED if listed.splits else listings.naming[rows] > 0
+        )
+        for row in rows[known & wrong].tolist():
+            editor.rewrite_listing(row, listed_name(dataset, row), RULE, reason)
+        for row in rows[~known].tolist() if not dataset.labels_only else ():
+            editor.rewrite_listing(row, None, RULE, "the image is not in the copy")
+    for path, data in editor.format.relocate(editor.workspace.tree(), dataset.part).items():
+        before = editor.workspace.read(path).decode()
+        editor.workspace.write(path, data)
+        why = "its paths would not lead to the data in the copy"
+        editor.record(RULE, path, "changed", why, -1, before, data.decode())

@@ -1,0 +1,90 @@
+"""Putting a repaired dataset on disk: as a copy, in place, or as a diff."""
+
+import os
+
+from detcheck.images.formats import EXTENSION_FORMATS
+from detcheck.model import paths
+from detcheck.model.findings import Change
+from detcheck.model.options import Link
+from detcheck.repair.contents import dataset_files
+from detcheck.repair.diff import unified_diff
+from detcheck.repair.ledger import as_json_lines
+from detcheck.repair.loop import Cleaned
+from detcheck.repair.workspace import write_draft
+from detcheck.runtime.workers import Workers
+from detcheck.storage.copy import place
+from detcheck.storage.in_place import replace_files
+from detcheck.storage.paths import disk_error
+
+
+def write_copy(
+    cleaned: Cleaned, folder: str, link: Link | None, workers: Workers
+) -> dict[str, str]:
+    """Returns where the bytes of each file in the copy came from."""
+    workspace = cleaned.workspace
+    tree = workspace.tree()
+    datasets = [judgement.scene.dataset for judgement in cleaned.judgements]
+    whole = tree.focus is None
+    files = {}
+    for path in tree.files() if whole else dataset_files(datasets):
+        source = workspace.locate(path)
+        if path in workspace.written:
+            files[path] = source
+        elif paths.is_outside(path):
+            continue
+        elif objection := cleaned.boundary.objection(workspace.origin(path), source):
+            cleaned.ledger.changes.append(objection)
+        else:
+            files[path] = source
+    linkable = {path for path in files if _is_image(path)} - workspace.written if link else set()
+    # Empty folders too, since a config may name them.
+    _make_folders(folder, [path for path in tree.folders if whole and not paths.is_outside(path)])
+    place(files, folder, link, linkable, workers)
+    return {os.path.join(folder, path): source for path, source in files.items()}
+
+
+def write_record(changes: list[Change], folder: str) -> None:
+    _make_folders(folder, [".detcheck"])
+    write_draft(os.path.join(folder, ".detcheck", "changes.jsonl"), as_json_lines(changes))
+
+
+def write_in_place(cleaned: Cleaned) -> None:
+    workspace = cleaned.workspace
+    edits = {path: _versions(cleaned, path) for path in sorted(workspace.written)}
+    if edits:
+        replace_files(workspace.source.root, edits, as_json_lines(cleaned.ledger.changes))
+
+
+def as_diff(cleaned: Cleaned) -> bytes:
+    """The changes to text files, by their paths in the source."""
+    workspace, source = cleaned.workspace, cleaned.workspace.source
+    pieces = []
+    for path in sorted(workspace.written | workspace.gone | workspace.origins.keys()):
+        origin = workspace.origin(path)
+        if _is_image(path) or paths.is_outside(origin) or not os.path.isfile(source.locate(origin)):
+            continue
+        if cleaned.boundary.is_foreign(source.locate(origin)):
+            continue
+        old, new = _versions(cleaned, path)
+        if origin == path:
+            pieces.append(unified_diff(path, old, None if path in workspace.gone else new))
+        elif path not in workspace.gone:
+            pieces.append(unified_diff(path, None, new))
+    return b"".join(pieces)
+
+
+def _versions(cleaned: Cleaned, path: str) -> tuple[bytes, bytes]:
+    workspace = cleaned.workspace
+    return workspace.read_source(workspace.origin(path)), workspace.read(path)
+
+
+def _is_image(path: str) -> bool:
+    return paths.extension_of(path) in EXTENSION_FORMATS
+
+
+def _make_folders(top: str, folders: list[str]) -> None:
+    try:
+        for path in folders:
+            os.makedirs(os.path.join(top, path), exist_ok=True)
+    except OSError as error:
+        raise disk_error("Cannot write the copy", error, "Nothing was written.") from error

@@ -1,0 +1,114 @@
+"""The dataset as it is being repaired: the source's files, overlaid with edited ones."""
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+
+from detcheck.formats.tree import Folder, Tree
+from detcheck.model import limits, paths
+from detcheck.model.errors import CannotRun
+from detcheck.runtime.files import Unreadable, read_bytes
+from detcheck.storage.paths import disk_error
+
+
+class Workspace:
+    """Never writes to the source. Edited files go to `scratch`."""
+
+    def __init__(self, source: Tree, scratch: str) -> None:
+        self.source = source
+        self._scratch = scratch
+        self._folders = dict(source.folders)
+        self._moved: dict[str, str] = {}
+        self._added: dict[str, set[str]] = defaultdict(set)
+        self._removed: dict[str, set[str]] = defaultdict(set)
+        self._drafts = 0
+        self.images_root = source.images_root
+        self.written: set[str] = set()
+        self.gone: set[str] = set()
+        self.origins: dict[str, str] = {}  # of each file that has another path in the source
+
+    def tree(self) -> Tree:
+        for path in sorted(self._added.keys() | self._removed.keys()):
+            old = self._folders.get(path, Folder())
+            names = set(old.names) - self._removed.pop(path, set()) | self._added.pop(path, set())
+            self._folders[path] = Folder.of(names)
+        folders = {path: self._folders[path] for path in sorted(self._folders)}
+        moved, images_root = dict(self._moved), self.images_root
+        return replace(self.source, folders=folders, moved=moved, images_root=images_root)
+
+    def locate(self, path: str) -> str:
+        return self._moved.get(path) or self.source.locate(path)
+
+    def origin(self, path: str) -> str:
+        return self.origins.get(path, path)
+
+    def read(self, path: str) -> bytes:
+        return _read(self.locate(path), path)
+
+    def read_source(self, path: str) -> bytes:
+        return _read(self.source.locate(path), path)
+
+    def draft(self, path: str) -> str:
+        """Where to write the new bytes of a file, before calling `adopt`."""
+        self._drafts += 1
+        return os.path.join(self._scratch, f"{self._drafts}.{paths.extension_of(path)[:8]}")
+
+    def adopt(self, path: str, draft: str) -> None:
+        if path in self.written:
+            os.remove(self._moved[path])
+        self._moved[path] = draft
+        self.written.add(path)
+
+    def write(self, path: str, data: bytes) -> None:
+        draft = self.draft(path)
+        write_draft(draft, data)
+        self.adopt(path, draft)
+
+    def remove(self, path: str) -> None:
+        self._removed[paths.parent(path)].add(paths.name_of(path))
+        self._added[paths.parent(path)].discard(paths.name_of(path))
+        self.written.discard(path)
+        self.gone.add(path)
+
+    def move(self, path: str, to: str) -> None:
+        self._moved[to], self.origins[to] = self.locate(path), self.origin(path)
+        if path in self.written:
+            self.written.add(to)
+        self.remove(path)
+        self._added[paths.parent(to)].add(paths.name_of(to))
+
+    def bring_in(self, used: list[str]) -> None:
+        """Give files from outside the dataset's folder a place inside it."""
+        outside = list(filter(paths.is_outside, used))
+        if not outside:
+            return
+        top = paths.common_folder(sorted(set(map(paths.parent, outside))))
+        name = os.path.basename(os.path.normpath(self.source.locate(top))) or "data"
+        while name in self._folders or self.source.has_file(name) or name.startswith("."):
+            name = f"_{name}"
+        for path in outside:
+            inner = (part for part in paths.relative(path, top).split("/") if part != "..")
+            self.move(path, "/".join([name, *inner]).replace(":", "_"))
+        if self.images_root is not None and paths.is_outside(self.images_root):
+            self.images_root = name
+        for folder in list(self._added):
+            for above in paths.ancestors(folder):
+                self._folders.setdefault(above, Folder())
+        for table in (self._folders, self._added, self._removed):
+            for path in list(filter(paths.is_outside, table)):
+                del table[path]
+
+
+def _read(place: str, path: str) -> bytes:
+    try:
+        return read_bytes(place, limits.SPLIT_LABEL_BYTES)
+    except Unreadable as error:
+        raise CannotRun(f"{path} {error}.", "Nothing was written.") from error
+
+
+def write_draft(draft: str, data: bytes) -> None:
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+    except OSError as error:
+        raise disk_error(f"Cannot write {draft}", error, "Nothing was changed.") from error
