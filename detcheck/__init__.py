@@ -1,1 +1,70 @@
-"""detcheck."""
+"""Find and repair the faults in object and text detection datasets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from detcheck.model.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from detcheck.api.arrays import check_boxes
+    from detcheck.api.checking import check
+    from detcheck.api.counting import stats
+    from detcheck.api.diagnosing import diagnose
+    from detcheck.api.exporting import export
+    from detcheck.api.fixing import fix, undo
+    from detcheck.model.errors import CannotRun
+    from detcheck.model.findings import Change, Finding
+    from detcheck.model.results import BoxReport, Diagnosis, ExportResult, FixResult, Report
+    from detcheck.model.stats import Stats
+
+# Loaded on first use, so that `detcheck --help` does not wait for numpy.
+_HOMES = {
+    "check": "api.checking",
+    "check_boxes": "api.arrays",
+    "diagnose": "api.diagnosing",
+    "export": "api.exporting",
+    "fix": "api.fixing",
+    "stats": "api.counting",
+    "undo": "api.fixing",
+    "BoxReport": "model.results",
+    "CannotRun": "model.errors",
+    "Change": "model.findings",
+    "Diagnosis": "model.results",
+    "ExportResult": "model.results",
+    "Finding": "model.findings",
+    "FixResult": "model.results",
+    "Report": "model.results",
+    "Stats": "model.stats",
+}
+
+__all__ = [
+    "BoxReport",
+    "CannotRun",
+    "Change",
+    "Diagnosis",
+    "ExportResult",
+    "Finding",
+    "FixResult",
+    "Report",
+    "Stats",
+    "__version__",
+    "check",
+    "check_boxes",
+    "diagnose",
+    "export",
+    "fix",
+    "stats",
+    "undo",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'detcheck' has no attribute {name!r}")
+        return getattr(import_module(f"detcheck.{_HOMES[name]}"), name)

@@ -1,1 +1,1 @@
-"""API."""
+"""The functions that `import detcheck` offers. They print nothing and never exit."""

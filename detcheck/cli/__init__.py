@@ -1,1 +1,21 @@
-"""CLI."""
+"""The command line: parse options, call the API, print."""
+
+import gc
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    # We use no linear algebra, and starting its threads would slow start-up and forbid fork.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Tables are large and free of cycles, so the collector's sweeps would find nothing.
+    gc.set_threshold(200_000, 50, 100)
+    # As an exception, so that temporary folders are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+
+    from detcheck.cli.commands import app
+    from detcheck.cli.output import ending_cleanly
+
+    with ending_cleanly():
+        app(prog_name="detcheck")

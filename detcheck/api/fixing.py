@@ -1,0 +1,207 @@
+"""`detcheck fix` and `detcheck undo`."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, get_args
+
+from detcheck.api.reporting import apply_baseline, build_report
+from detcheck.api.session import Inspection, Session
+from detcheck.api.settings import Options, PathLike, Settings, resolve
+from detcheck.formats.tree import Tree
+from detcheck.formats.walk import walk
+from detcheck.loading.scope import open_tree
+from detcheck.model import paths
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Finding
+from detcheck.model.options import Layout, Link, ReadOptions, RepairOptions, SizeMismatch
+from detcheck.model.results import FixResult, Report
+from detcheck.repair import publish
+from detcheck.repair.contents import Snapshot
+from detcheck.repair.loop import Cleaned, clean
+from detcheck.rules.engine import Judgement
+from detcheck.storage import in_place as journal
+from detcheck.storage.copy import check_destination, staged
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class FixOptions(Options, total=False):
+    """The further keywords of `fix` and `export`."""
+
+    size_mismatch: SizeMismatch | None
+    coords: Layout | None
+    rename_class: Mapping[str, str] | None
+    drop_class: Sequence[str] | None
+    min_size: float | None
+    max_loss: float | None
+    link: Link | None
+
+
+def fix(
+    path: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    dry_run: bool = False,
+    in_place: bool = False,
+    **options: "Unpack[FixOptions]",
+) -> FixResult:
+    """Write a cleaned copy of the dataset at `path` to `out`.
+
+    `in_place` edits its label files instead, and `dry_run` writes nothing but fills
+    `FixResult.diff`. Raises CannotRun, having written nothing, if the job cannot be done.
+    """
+    if (out is not None and in_place) or (out is None and not (in_place or dry_run)):
+        raise CannotRun(
+            "fix needs to know where the result goes.",
+            "Give either --out DIR for a cleaned copy or --in-place; --dry-run shows the changes.",
+        )
+    settings, repair, link = repair_settings(path, options, in_place)
+    if in_place and len(settings.paths) > 1:
+        results = [fix(one, dry_run=dry_run, in_place=True, **options) for one in settings.paths]
+        return FixResult.joined(results)
+    with Session(settings) as session:
+        if out is not None and not dry_run:
+            return _write_copy(session, repair, os.fspath(out), link)
+        job = start_repair(session, repair)
+        result = job.result(job.cleaned.judgements, job.cleaned.workspace.tree())
+        job.snapshot.require_unchanged()
+        if dry_run:
+            result.diff = publish.as_diff(job.cleaned)
+        else:
+            publish.write_in_place(job.cleaned)
+        result.mode = "dry-run" if dry_run else "in-place"
+        return result
+
+
+def undo(path: PathLike | None = None) -> list[str]:
+    """Restore the files that the latest `fix(in_place=True)` changed, and return their paths."""
+    targets = resolve([] if path is None else [path], {}).paths
+    roots = [open_tree(target, ReadOptions()).root for target in targets]
+    fixed = [root for root in roots if os.path.isdir(os.path.join(root, ".detcheck", "runs"))]
+    return [name for root in fixed or roots[:1] for name in journal.undo(root)]
+
+
+@dataclass
+class Job:
+    """A repair that is worked out, and waits to be written."""
+
+    session: Session
+    inspection: Inspection
+    source: Report
+    cleaned: Cleaned
+    snapshot: Snapshot
+
+    def result(self, judgements: list[Judgement], tree: Tree) -> FixResult:
+        """`judgements` are those of the repaired files, which `tree` holds."""
+        ledger, base = self.cleaned.ledger, self.inspection.base
+        boxes = ledger.count(sum(len(judgement.scene.boxes) for judgement in judgements))
+        changes = [replace(change) for change in ledger.changes]
+        for change in changes if base else ():
+            change.file = paths.relative(change.file, base)
+            change.image = change.image and paths.relative(change.image, base)
+        remaining = self.findings(replace(self.inspection, tree=tree, judgements=judgements))
+        return FixResult(self.source, changes, remaining, boxes, "copy", notes=self.cleaned.notes)
+
+    def findings(self, inspection: Inspection) -> list[Finding]:
+        if not inspection.judgements:
+            return []
+        report, located = build_report([inspection], self.session.settings)
+        apply_baseline(report, located, self.session.settings.baseline)
+        return report.findings
+
+
+def repair_settings(
+    path: PathLike | None, options: FixOptions, in_place: bool = False
+) -> tuple[Settings, RepairOptions, Link | None]:
+    choices = {"size_mismatch": SizeMismatch, "coords": Layout, "link": Link}
+    for key, allowed in choices.items():
+        if options.get(key) not in (None, *get_args(allowed)):
+            raise CannotRun(
+                f"{key} is {options.get(key)!r}.", f"Use {' or '.join(get_args(allowed))}."
+            )
+    max_loss, drops = options.get("max_loss"), options.get("drop_class") or ()
+    repair = RepairOptions(
+        options.get("size_mismatch"),
+        options.get("coords"),
+        options.get("rename_class") or {},
+        (drops,) if isinstance(drops, str) else tuple(drops),
+        options.get("min_size") or 0.0,
+        RepairOptions.max_loss if max_loss is None else max_loss,
+        in_place,
+    )
+    if not 0 <= repair.max_loss <= 1:
+        raise CannotRun(f"--max-loss is {repair.max_loss:g}.", "Give a fraction from 0 to 1.")
+    if not all(name.strip() and name.isprintable() for name in repair.rename_classes.values()):
+        raise CannotRun("--rename-class gives an empty or unprintable name.", "Write OLD=NEW.")
+    own = FixOptions.__annotations__.keys() - Options.__annotations__.keys()
+    common: Options = {k: v for k, v in options.items() if k not in own}  # type: ignore[assignment]
+    settings = resolve([] if path is None else [path], common)
+    if not in_place:  # no image changes in place, so what decoding finds could not be acted on
+        settings = replace(settings, read=replace(settings.read, deep=True))
+    return settings, repair, options.get("link")
+
+
+def start_repair(session: Session, options: RepairOptions, scratch_in: str | None = None) -> Job:
+    """Check the session's one path and repair it, in a scratch folder that lasts as long."""
+    path = only_path(session.settings)
+    snapshots: list[Snapshot] = []
+    inspection = session.inspect(path, lambda tree: snapshots.append(Snapshot(tree)))
+    if inspection.archive and options.in_place:
+        raise CannotRun(f"{path} is an archive, and cannot be edited.", "Give --out DIR.")
+    source, located = build_report([inspection], session.settings)
+    apply_baseline(source, located, session.settings.baseline)
+    scratch = session.enter_context(
+        tempfile.TemporaryDirectory(prefix="detcheck-", dir=scratch_in, ignore_cleanup_errors=True)
+    )
+    inspection.reader.stop_caching()
+    try:
+        cleaned = clean(
+            inspection.tree,
+            inspection.judgements,
+            lambda tree: session.judge(tree, inspection.reader),
+            options,
+            session.workers,
+            scratch,
+        )
+    except Exception:
+        snapshots[0].require_unchanged()  # the likeliest cause, and the clearest message
+        raise
+    return Job(session, inspection, source, cleaned, snapshots[0])
+
+
+def only_path(settings: Settings) -> str:
+    if len(settings.paths) > 1:
+        raise CannotRun(f"{settings.config} lists several datasets.", "Name one of them as PATH.")
+    return settings.paths[0]
+
+
+def require_destination(settings: Settings, out: str, link: Link | None) -> None:
+    """Before any work, so that a bad --out fails at once."""
+    path = only_path(settings)
+    is_archive = path.lower().endswith(".zip") and os.path.isfile(path)
+    if is_archive and link:
+        raise CannotRun("--link cannot lead into an archive.", "Unpack it, or leave out --link.")
+    check_destination(out, path)
+    if settings.read.images:
+        check_destination(out, settings.read.images)
+
+
+def _write_copy(session: Session, options: RepairOptions, out: str, link: Link | None) -> FixResult:
+    require_destination(session.settings, out, link)
+    with staged(out) as folder:
+        job = start_repair(session, options, scratch_in=os.path.dirname(folder))
+        source, reader = job.inspection.tree, job.inspection.reader
+        reader.learn_copies(publish.write_copy(job.cleaned, folder, link, session.workers))
+        copy = Tree(folder, images_root=job.cleaned.workspace.images_root, focus=source.focus)
+        walk(copy)
+        result = job.result(session.judge(copy, reader, home=source.root), copy)
+        publish.write_record(job.cleaned.ledger.changes, folder)
+        job.snapshot.require_unchanged()
+    skipped = [path for path in source.skipped if not paths.name_of(path).startswith(".")]
+    if skipped and not source.focus:
+        result.notes.append(f"Not copied, as they hold no data: {', '.join(skipped[:5])}.")
+    result.out, result.inner = out, job.inspection.base
+    return result

@@ -1,0 +1,124 @@
+"""From judged datasets to a Report."""
+
+import os
+from collections import Counter
+
+import numpy as np
+
+from detcheck.api.session import Inspection
+from detcheck.api.settings import Settings, shortest
+from detcheck.model import paths
+from detcheck.model.results import DatasetSummary, Report, TrainerLoss
+from detcheck.model.splits import SPLIT_NAMES
+from detcheck.model.text import counted
+from detcheck.rules.findings import Located, rebase
+from detcheck.rules.scene import Scene
+
+
+def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Report, list[Located]]:
+    """Also returns the rows behind each finding, before any baseline is applied."""
+    several = len(inspections) > 1
+    base = "." if several else inspections[0].shown_base
+    summaries: list[DatasetSummary] = []
+    report = Report([i.path for i in inspections], base, summaries, [], _depth(settings))
+    report.fail_on, report.config = settings.fail_on, settings.config
+    everything: list[Located] = []
+    for inspection in inspections:
+        located = inspection.located()
+        findings = [item.finding for item in located]
+        if settings.trainers:
+            from detcheck.trainers.profiles import explain
+
+            report.losses += explain(settings.trainers, inspection.judgements, located)
+        rebase(findings, inspection.base)
+        prefix = shortest(inspection.shown_base).replace(os.sep, "/") if several else ""
+        for finding in findings if prefix else ():
+            finding.file = finding.file and paths.resolve(prefix, finding.file)
+            finding.image = finding.image and paths.resolve(prefix, finding.image)
+        scenes = [judgement.scene for judgement in inspection.judgements]
+        for scene in scenes:
+            root = paths.relative(scene.dataset.part.root, inspection.base)
+            summaries.append(_summary(scene, paths.resolve(prefix, root) or "."))
+        if len(scenes) > 1:
+            images = [path for scene in scenes for path in scene.dataset.images.paths]
+            report.shared_images += len(images) - len(set(images))
+        report.not_checked += [
+            n for n in _not_checked(inspection, scenes) if n not in report.not_checked
+        ]
+        everything += located
+    report.findings = [item.finding for item in everything]
+    report.losses = _summed(report.losses)
+    return report, everything
+
+
+def apply_baseline(report: Report, located: list[Located], path: str | None) -> list[Located]:
+    """Take known findings out of the report, and return the rows of the others."""
+    if path is None:
+        return located
+    from detcheck.api.baseline import key_of, read_baseline
+
+    known = read_baseline(path, report.base)
+    new = []
+    for item in located:
+        key = key_of(item)
+        known[key] -= 1
+        if known[key] < 0:
+            new.append(item)
+    report.findings, report.baselined = [item.finding for item in new], len(located) - len(new)
+    return new
+
+
+def _summary(scene: Scene, root: str) -> DatasetSummary:
+    dataset, links = scene.dataset, scene.links
+    # Images that were not looked for or not fetched are counted as the labels name them.
+    assumed = dataset.usable & (links.image < 0) & (dataset.unfetched | dataset.labels_only)
+    splits = {}
+    for bit, name in SPLIT_NAMES.items():
+        inside = links.splits & bit != 0
+        found = np.count_nonzero(np.bincount(links.image[inside & (links.image >= 0)]))
+        if count := int(found + (inside & assumed).sum()):
+            splits[name] = count
+    images = len(dataset.images.paths) + int(assumed.sum())
+    classes = scene.vocabulary.classes
+    return DatasetSummary(
+        scene.traits.name, root, len(dataset.files), images, len(scene.boxes), classes, splits
+    )
+
+
+def _depth(settings: Settings) -> str:
+    if settings.read.labels_only:
+        return "labels"
+    return "labels and every pixel" if settings.read.deep else "labels, image headers and endings"
+
+
+def _not_checked(inspection: Inspection, scenes: list[Scene]) -> list[str]:
+    notes = []
+    datasets = [scene.dataset for scene in scenes]
+    if datasets[0].labels_only:
+        notes.append("images (--labels-only)")
+    elif not datasets[0].decoded and any(scene.frames.readable.any() for scene in scenes):
+        notes.append("pixels (--deep decodes every image)")
+    if any(s.traits.normalised and None in s.dataset.class_lists for s in scenes):
+        notes.append("class ids (no class list was found)")
+    if unsized := sum(
+        int((s.frames.readable & ~(s.frames.fact("width") > 0)).sum()) for s in scenes
+    ):
+        notes.append(f"{counted(unsized, 'image')} of a type that Pillow cannot open here")
+    tree = inspection.tree
+    on_disk = sum(len(tree[path].images) for path in tree.image_folders())
+    used = len(datasets[0].images.paths)
+    if len(datasets) > 1:
+        used = len({path for dataset in datasets for path in dataset.images.paths})
+    if on_disk > used and not tree.focus and not datasets[0].labels_only:
+        notes.append(f"{counted(on_disk - used, 'image')} in folders that no labels refer to")
+    return notes
+
+
+def _summed(losses: list[TrainerLoss]) -> list[TrainerLoss]:
+    totals: dict[tuple[str, str], Counter[str]] = {}
+    for loss in losses:
+        total = totals.setdefault((loss.trainer, loss.title), Counter())
+        total.update(images=loss.images, boxes=loss.boxes, crashes=loss.crashes)
+    return [
+        TrainerLoss(*names, t["images"], t["boxes"], t["crashes"]) for names, t in totals.items()
+    ]

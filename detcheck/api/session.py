@@ -1,0 +1,113 @@
+"""What one command needs while it runs: its settings, workers and temporary folders."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from detcheck.api.settings import Settings
+from detcheck.formats.tree import Tree
+from detcheck.formats.walk import Excluded
+from detcheck.loading.load import load, make_reader
+from detcheck.loading.reading import Reader
+from detcheck.loading.scope import base_of, exclusion, open_tree
+from detcheck.model.errors import CannotRun
+from detcheck.model.options import ReadOptions
+from detcheck.rules.engine import Judgement, judge_all
+from detcheck.rules.findings import Located, locate_all
+from detcheck.runtime.workers import Workers
+
+
+@dataclass
+class Inspection:
+    """One PATH, read and judged. Findings' paths are still those of the tree."""
+
+    path: str  # as the user gave it
+    tree: Tree
+    reader: Reader
+    judgements: list[Judgement]
+    archive: bool = False
+
+    @property
+    def base(self) -> str:
+        """The folder in the tree that reported paths start from."""
+        return base_of(self.tree)
+
+    @property
+    def shown_base(self) -> str:
+        """That folder as the user would type it."""
+        return (
+            self.path
+            if self.archive or os.path.isdir(self.path)
+            else os.path.dirname(self.path) or "."
+        )
+
+    def located(self) -> list[Located]:
+        return locate_all(self.judgements)
+
+
+class Session(ExitStack):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.workers = Workers(settings.jobs, settings.scheduler, settings.progress)
+
+    def __enter__(self) -> "Session":
+        self.enter_context(self.workers)
+        return self
+
+    def inspect(
+        self, path: str, before_reading: Callable[[Tree], None] | None = None
+    ) -> Inspection:
+        read, place = self.settings.read, path
+        archive = path.lower().endswith(".zip") and os.path.isfile(path)
+        if archive:
+            from detcheck.storage.archive import unpacked
+
+            place, read = self.enter_context(unpacked(path)), replace(read, cache=False)
+        tree = open_tree(place, read)
+        if before_reading:
+            before_reading(tree)
+        reader = make_reader(tree, read, self.workers)
+        judgements = self.judge(tree, reader)
+        if not judgements:
+            raise _no_dataset(path, tree, read)
+        return Inspection(path, tree, reader, judgements, archive)
+
+    def judge(self, tree: Tree, reader: Reader, home: str | None = None) -> list[Judgement]:
+        """`home` is where the tree's files lie for the purpose of path patterns, if elsewhere."""
+        settings = self.settings
+        judgements = judge_all(tree, load(tree, settings.read, reader), settings.policy)
+        if settings.per_path_ignores or settings.read.exclude:
+            self._drop_ignored(judgements, home or tree.root)
+        return judgements
+
+    def _drop_ignored(self, judgements: list[Judgement], root: str) -> None:
+        read = self.settings.read
+        ignores: list[tuple[Excluded | None, tuple[str, ...]]] = [(exclusion(read, root), ("",))]
+        for pattern, rules in self.settings.per_path_ignores.items():
+            ignores.append((exclusion(replace(read, exclude=(pattern,)), root), tuple(rules)))
+        for judgement in judgements:
+            located, judgement.hits = locate_all([judgement]), {}
+            for finding, _, hit in located:
+                named = list(filter(None, (finding.file, finding.image)))
+                if not any(
+                    matches and finding.rule.startswith(rules) and any(map(matches, named))
+                    for matches, rules in ignores
+                ):
+                    judgement.hits.setdefault(finding.rule, []).append(hit)
+
+
+def _no_dataset(path: str, tree: Tree, options: ReadOptions) -> CannotRun:
+    images = sum(len(folder.images) for folder in tree.folders.values())
+    seen = (
+        f" It has {images:,} images, but no labels for them." if images and not tree.focus else ""
+    )
+    if tree.notes:
+        seen += f" {tree.notes[0].path}: {tree.notes[0].message}."
+    kinds = options.format or "VOC, YOLO, COCO, ICDAR or PaddleOCR"
+    return CannotRun(
+        f"No {kinds} dataset was found in {path}.{seen}",
+        "Give the folder that holds the labels and images"
+        + (", or leave out --format." if options.format else ", or name the format with --format."),
+    )

@@ -1,0 +1,255 @@
+"""The commands. Each imports what it needs when it runs, which keeps --help quick."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from detcheck.cli import options
+from detcheck.cli.options import FormatName, OutputFile, TextOrJson, api_options, sharing
+from detcheck.cli.output import emit, require_writable, style_for
+from detcheck.model.version import VERSION
+
+if TYPE_CHECKING:
+    from detcheck.model.results import FixResult
+
+app = Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+_PATH_HELP = "A folder, a data.yaml, a COCO or label file, or a .zip."
+OnePath = Annotated[str | None, Argument(metavar="[PATH]", help=_PATH_HELP, show_default=False)]
+
+
+def _examples(*commands: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  detcheck {command}" for command in commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        emit(f"detcheck {VERSION}\n")
+        raise Exit
+
+
+@app.callback(
+    epilog=_examples(
+        "check my-dataset", "fix my-dataset --out clean", "diagnose train.log my-dataset"
+    )
+)
+def detcheck(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find and repair the faults in VOC, YOLO, COCO, ICDAR and PaddleOCR datasets.
+
+    Exit status: 0 if nothing is at or above --fail-on, 1 if something is, and 2 if the job could
+    not be done.
+    """
+
+
+@app.command(
+    epilog=_examples(
+        "check my-dataset",
+        "check data.yaml --for ultralytics --deep",
+        "check my-dataset --output html --output-file report.html",
+        "check --write-baseline detcheck-baseline.json",
+    )
+)
+@sharing(options.trainer, options.judging, options.reading)
+def check(
+    paths: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[PATH]...", help=f"{_PATH_HELP} By default, this folder.", show_default=False
+        ),
+    ] = None,
+    output: Annotated[
+        Literal["text", "json", "sarif", "github", "html"], Option(help="The form of the report.")
+    ] = "text",
+    output_file: OutputFile = None,
+    write_baseline: Annotated[
+        str | None, Option(metavar="FILE", help="Store the findings as known ones.")
+    ] = None,
+    **shared: Any,
+) -> None:
+    """Report what is wrong with a dataset."""
+    from detcheck.api import checking
+    from detcheck.cli.rendering import render_check
+
+    require_writable(output_file)
+    report = checking.check(
+        *paths or (), write_baseline=write_baseline, html=output == "html", **api_options(shared)
+    )
+    emit(render_check(report, output, style_for(output_file), shared), output_file)
+    if write_baseline:
+        emit(f"Wrote {report.baselined:,} known findings to {write_baseline}.\n", stream=sys.stderr)
+    raise Exit(int(not report.ok))
+
+
+@app.command(
+    epilog=_examples(
+        "fix my-dataset --out clean",
+        "fix my-dataset --dry-run",
+        "fix my-dataset --out clean --for detectron2 --rename-class Dog=dog",
+        "fix my-dataset --in-place",
+    )
+)
+@sharing(options.repairing, options.trainer, options.judging, options.reading)
+def fix(
+    path: OnePath = None,
+    out: Annotated[str | None, Option(metavar="DIR", help="A new folder for the copy.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print a diff, and write nothing.")] = False,
+    in_place: Annotated[
+        bool, Option("--in-place", help="Edit the label files themselves; see `detcheck undo`.")
+    ] = False,
+    output: TextOrJson = "text",
+    output_file: OutputFile = None,
+    **shared: Any,
+) -> None:
+    """Write a cleaned copy in the same format and layout."""
+    from detcheck.api import fixing
+
+    require_writable(output_file)
+    result = fixing.fix(path, out, dry_run=dry_run, in_place=in_place, **api_options(shared))
+    _finish(result, output, output_file)
+
+
+@app.command(epilog=_examples("undo my-dataset"))
+def undo(path: OnePath = None) -> None:
+    """Restore the files that the latest `fix --in-place` changed."""
+    from detcheck.api import fixing
+    from detcheck.model.text import counted
+
+    emit(f"Restored {counted(len(fixing.undo(path)), 'file')}.\n")
+
+
+@app.command(
+    epilog=_examples(
+        "export my-dataset --out ready --to yolo --split train=0.8,val=0.2",
+        "export my-dataset --out ready --for detectron2",
+        "export frames --out ready --split train=0.8,val=0.2 --group-by '(.*)_frame'",
+    )
+)
+@sharing(options.repairing, options.trainer, options.judging, options.reading)
+def export(
+    out: Annotated[
+        str, Option(metavar="DIR", help="A new folder for the result.", show_default=False)
+    ],
+    path: OnePath = None,
+    to: Annotated[
+        FormatName | None, Option(help="By default, what --for reads, or else the source's.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="SHARES", help="Split anew, such as train=0.8,val=0.2.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Makes --split repeatable.")] = 0,
+    group_by: Annotated[
+        str | None,
+        Option(
+            metavar="REGEX|folder", help="Keep images with the same match on one side of --split."
+        ),
+    ] = None,
+    output: TextOrJson = "text",
+    output_file: OutputFile = None,
+    **shared: Any,
+) -> None:
+    """Clean, convert and split, in the layout that trainers load."""
+    from detcheck.api import exporting
+
+    require_writable(output_file)
+    chosen = {"to": to, "split": split, "seed": seed, "group_by": group_by}
+    _finish(exporting.export(path, out, **chosen | api_options(shared)), output, output_file)
+
+
+@app.command(epilog=_examples("diagnose train.log my-dataset", "diagnose - < train.log"))
+@sharing(options.trainer, options.reading)
+def diagnose(
+    log: Annotated[str, Argument(metavar="LOG", help="The training log, or - for standard input.")],
+    path: OnePath = None,
+    output: TextOrJson = "text",
+    output_file: OutputFile = None,
+    **shared: Any,
+) -> None:
+    """Say whether a training crash comes from the data, and from which records."""
+    from detcheck.api import diagnosing
+    from detcheck.reports.json_output import render_json
+    from detcheck.reports.text import render_diagnosis
+
+    require_writable(output_file)
+    found = diagnosing.diagnose(log, path, **api_options(shared))
+    style = style_for(output_file)
+    emit(
+        render_json(found.as_dict()) if output == "json" else render_diagnosis(found, style),
+        output_file,
+    )
+
+
+@app.command(epilog=_examples("stats my-dataset", "stats my-dataset --output json"))
+@sharing(options.reading)
+def stats(
+    path: OnePath = None, output: TextOrJson = "text", output_file: OutputFile = None, **shared: Any
+) -> None:
+    """Count classes, box sizes and splits."""
+    from detcheck.api import counting
+    from detcheck.reports.json_output import render_json
+    from detcheck.reports.stats import render_stats
+
+    require_writable(output_file)
+    found = counting.stats(path, **api_options(shared))
+    style = style_for(output_file)
+    emit(
+        render_json(found.as_dict()) if output == "json" else render_stats(found, style),
+        output_file,
+    )
+
+
+@app.command(epilog=_examples("rule", "rule box-zero-area"))
+def rule(
+    rule_id: Annotated[
+        str | None, Argument(metavar="[ID]", autocompletion=options.rule_ids, show_default=False)
+    ] = None,
+    output: TextOrJson = "text",
+) -> None:
+    """List the rules, or explain one."""
+    from detcheck.reports import manual
+    from detcheck.reports.json_output import render_json
+    from detcheck.rules import RULES
+    from detcheck.rules.engine import require_rules
+
+    require_rules(filter(None, [rule_id]), "The command", prefixes=False)
+    if output == "json":
+        rules = [RULES[rule_id]] if rule_id else RULES.values()
+        emit(render_json({"schema": 1, "rules": list(map(manual.rule_as_dict, rules))}))
+    elif rule_id:
+        emit(manual.render_rule(RULES[rule_id], style_for(None)))
+    else:
+        emit(manual.render_rule_list(style_for(None)))
+
+
+def _finish(result: "FixResult", output: str, output_file: str | None) -> None:
+    from detcheck.reports.changes import render_fix
+    from detcheck.reports.json_output import render_json
+
+    if output == "json":
+        emit(render_json(result.as_dict()), output_file)
+    elif result.mode == "dry-run":
+        emit(
+            result.diff if output_file or not sys.stdout.isatty() else _disarmed(result.diff),
+            output_file,
+        )
+        emit(render_fix(result, style_for(None, sys.stderr)), stream=sys.stderr)
+    else:
+        emit(render_fix(result, style_for(output_file)), output_file)
+    raise Exit(int(not result.ok))
+
+
+def _disarmed(diff: bytes) -> str:
+    """For a terminal, where a label's bytes must not act as control codes."""
+    from detcheck.model.text import printable
+
+    lines = diff.decode(errors="backslashreplace").expandtabs(4).split("\n")
+    return "\n".join(printable(line.removesuffix("\r")) for line in lines)

@@ -1,0 +1,156 @@
+"""Options that several commands share. Each function's parameters are one group of them."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+from typer import Option
+
+from detcheck.cli.output import shows_progress
+from detcheck.model.errors import CannotRun
+
+Command = TypeVar("Command", bound=Callable[..., None])
+FormatName = Literal["voc", "yolo", "coco", "icdar", "paddle"]
+
+OutputFile = Annotated[
+    str | None, Option(metavar="FILE", help="Write the report here, and not to standard output.")
+]
+TextOrJson = Annotated[Literal["text", "json"], Option(help="The form of the report.")]
+
+
+def rule_ids(incomplete: str) -> list[str]:
+    from detcheck.rules import RULES
+
+    done, comma, _ = incomplete.rpartition(",")
+    return [done + comma + rule for rule in RULES if (done + comma + rule).startswith(incomplete)]
+
+
+def _trainers(incomplete: str) -> list[str]:
+    from detcheck.trainers.profiles import PROFILES
+
+    return [name for name in PROFILES if name.startswith(incomplete)]
+
+
+def reading(
+    format: Annotated[FormatName | None, Option(help="Read just this format.")] = None,
+    images: Annotated[
+        str | None, Option(metavar="DIR", help="Where the images are, if the labels do not tell.")
+    ] = None,
+    labels_only: Annotated[
+        bool | None, Option(help="Neither open nor look for images.", show_default=False)
+    ] = None,
+    images_optional: Annotated[
+        bool | None,
+        Option(
+            help="Accept images that were not fetched, as in a commit hook.", show_default=False
+        ),
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="FILE", help="Use this file, and not the nearest detcheck.toml.")
+    ] = None,
+    no_config: Annotated[bool, Option("--no-config", help="Use no configuration file.")] = False,
+    jobs: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Processes to use; by default, the usable cores."),
+    ] = None,
+    no_cache: Annotated[bool, Option("--no-cache", help="Read every file anew.")] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read on this Dask cluster.")
+    ] = None,
+) -> None: ...
+
+
+def trainer(
+    trainers: Annotated[
+        list[str] | None,
+        Option(
+            "--for",
+            metavar="TRAINER",
+            help="Judge as this trainer does, such as ultralytics or detectron2. May be repeated.",
+            autocompletion=_trainers,
+        ),
+    ] = None,
+) -> None: ...
+
+
+def judging(
+    deep: Annotated[
+        bool | None,
+        Option(help="Decode every image; fix and export always do.", show_default=False),
+    ] = None,
+    select: Annotated[
+        list[str] | None,
+        Option(
+            metavar="IDS",
+            help="Just these rules: ids or prefixes, with commas.",
+            autocompletion=rule_ids,
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="IDS", help="All but these rules.", autocompletion=rule_ids),
+    ] = None,
+    fail_on: Annotated[
+        Literal["error", "warning", "never"] | None,
+        Option(help="The least severity that gives exit status 1; by default, error."),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="FILE", help="Accept the findings that this file lists.")
+    ] = None,
+) -> None: ...
+
+
+def repairing(
+    size_mismatch: Annotated[
+        Literal["rescale", "keep-boxes"] | None,
+        Option(help="What to do where a declared size is not the image's."),
+    ] = None,
+    coords: Annotated[
+        Literal["center", "corners", "top-left"] | None,
+        Option(help="What the four numbers are, in files of another convention that fit several."),
+    ] = None,
+    rename_class: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Rename a class, or merge it into another."),
+    ] = None,
+    drop_class: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Drop the boxes of a class.")
+    ] = None,
+    min_size: Annotated[
+        float | None, Option(min=0, metavar="PX", help="Drop boxes with a shorter side than this.")
+    ] = None,
+    max_loss: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="The share of boxes that may be lost; by default, 0.1."),
+    ] = None,
+    link: Annotated[
+        Literal["hard", "symbolic"] | None,
+        Option(help="Link to unchanged images; do not copy them."),
+    ] = None,
+) -> None: ...
+
+
+def sharing(*groups: Callable[..., None]) -> Callable[[Command], Command]:
+    """Give a command these groups' options, which it receives as `**shared`."""
+
+    def extend(command: Command) -> Command:
+        own = [*inspect.signature(command).parameters.values()][:-1]
+        more = [item for group in groups for item in inspect.signature(group).parameters.values()]
+        command.__signature__ = inspect.Signature(own + more)  # type: ignore[attr-defined]
+        command.__annotations__ = {item.name: item.annotation for item in own + more}
+        return command
+
+    return extend
+
+
+def api_options(shared: dict[str, Any]) -> Any:
+    """The same options as the API spells them."""
+    options = {key: None if value == [] else value for key, value in shared.items()}
+    options["cache"] = not options.pop("no_cache")
+    if options.pop("no_config"):
+        options["config"] = False
+    if pairs := options.get("rename_class"):
+        if wrong := [pair for pair in pairs if "=" not in pair]:
+            raise CannotRun(f"--rename-class {wrong[0]} has no `=`.", "Write OLD=NEW.")
+        options["rename_class"] = dict(pair.split("=", 1) for pair in pairs)
+    return options | {"progress": shows_progress()}

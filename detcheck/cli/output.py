@@ -1,0 +1,85 @@
+"""Getting text to the user, and ending with the right status."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn, TextIO
+
+from detcheck.model.errors import CannotRun
+from detcheck.model.text import printable
+
+if TYPE_CHECKING:
+    from detcheck.reports.terminal import Style
+
+_WIDEST = 110
+
+
+@contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """No input gives a traceback, unless DETCHECK_DEBUG asks for one."""
+    try:
+        yield
+    except CannotRun as error:
+        _fail(error.cause, error.hint)
+    except MemoryError:
+        _fail("There is not enough memory.", "Try --jobs 1, or check one split at a time.")
+    except Exception as error:
+        if os.environ.get("DETCHECK_DEBUG"):
+            raise
+        hint = "This is a bug; DETCHECK_DEBUG=1 shows where, for a report."
+        _fail(f"{type(error).__name__}: {error}", "" if isinstance(error, OSError) else hint)
+
+
+def style_for(file: str | None, stream: TextIO | None = None) -> "Style":
+    from detcheck.reports.terminal import Style
+
+    if file is not None or not (stream or sys.stdout).isatty():
+        return Style()
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return Style(not plain, min(shutil.get_terminal_size().columns, _WIDEST))
+
+
+def shows_progress() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("PRE_COMMIT")
+
+
+def emit(report: str | bytes, file: str | None = None, stream: TextIO | None = None) -> None:
+    """As UTF-8, whatever the locale."""
+    data = report if isinstance(report, bytes) else report.encode(errors="backslashreplace")
+    stream = stream or sys.stdout
+    try:
+        if file is None:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[stream.buffer.write(rest) :]
+            stream.buffer.flush()
+        else:
+            with open(file, "wb") as opened:
+                opened.write(data)
+    except OSError as error:
+        if file is None:  # or Python tries the write again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(2)
+        where = file or "the output"
+        raise CannotRun(
+            f"Cannot write {where}: {error.strerror}.", "Choose another --output-file."
+        ) from error
+
+
+def require_writable(file: str | None) -> None:
+    """Before the work, so that a mistyped path does not cost a long run."""
+    if file is not None and (
+        os.path.isdir(file) or not os.path.isdir(os.path.dirname(file) or ".")
+    ):
+        raise CannotRun(
+            f"Cannot write {file}.", "Give --output-file a file in a folder that exists."
+        )
+
+
+def _fail(cause: str, hint: str) -> NoReturn:
+    lines = [f"detcheck: {cause}", *filter(None, [hint])]
+    emit("".join(printable(line) + "\n" for line in lines), stream=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,87 @@
+"""What a repair or an export did, for a person to read."""
+
+import os
+from collections import Counter, defaultdict
+
+from detcheck.model.findings import Change
+from detcheck.model.results import ExportResult, FixResult
+from detcheck.model.text import counted
+from detcheck.reports.terminal import Style
+from detcheck.reports.text import findings_block, tally
+
+_ACTIONS = ("set-aside", "dropped", "changed", "left-out")
+_LINES_FOR_REMAINING = 20
+_MOST_CLASSES = 30
+_MOST_NOTES = 5
+
+
+def render_fix(result: FixResult, style: Style) -> str:
+    lines = [*_changes(result.changes, style), ""] if result.changes else []
+    if isinstance(result, ExportResult):
+        lines += _export(result, style)
+    if serious := [finding for finding in result.remaining if finding.severity != "info"]:
+        lines.append(style.paint("Left as it is:", "bold"))
+        base = result.source.base if result.out is None else _copy_base(result)
+        lines += findings_block(serious, base, style, budget=_LINES_FOR_REMAINING)
+    lines += [line for note in result.notes[:_MOST_NOTES] for line in style.wrap(note)]
+    boxes = result.boxes
+    lines.append(
+        f"{counted(boxes.source, 'box')}: {boxes.kept:,} kept, {boxes.changed:,} changed, "
+        f"{boxes.removed:,} dropped or set aside."
+    )
+    lines += style.wrap(_outcome(result))
+    checked = {"copy": "Checked the copy", "in-place": "Checked again"}
+    lines.append(
+        f"{checked.get(result.mode, 'Checked the result')}: {tally(result.remaining, style)}"
+    )
+    return "\n".join(lines) + "\n"
+
+
+def _changes(changes: list[Change], style: Style) -> list[str]:
+    groups = defaultdict(list)
+    for change in changes:
+        groups[_ACTIONS.index(change.action), change.rule].append(change)
+    rows = [["action", "rule", "changes", "boxes", "classes"]]
+    for _, group in sorted(groups.items()):
+        classes: Counter[str] = Counter()
+        for change in group:
+            classes.update(change.classes)
+        named = [f"{name[:30]} {count:,}" for name, count in classes.most_common(3)]
+        named += ["..."] * (len(classes) > 3)
+        counts = f"{len(group):,}", f"{sum(change.boxes for change in group):,}"
+        rows.append([group[0].action.replace("-", " "), group[0].rule, *counts, ", ".join(named)])
+    return style.table(rows, indent="")
+
+
+def _export(result: ExportResult, style: Style) -> list[str]:
+    splits = list(result.split_images)
+    names = list(dict.fromkeys(n for counts in result.split_classes.values() for n in counts))
+    rows = [["", *splits], ["images", *(f"{result.split_images[split]:,}" for split in splits)]]
+    for name in names[:_MOST_CLASSES]:
+        counts = (result.split_classes.get(split, {}).get(name, 0) for split in splits)
+        rows.append([f"{name[:40]} boxes", *(f"{count:,}" for count in counts)])
+    lines = style.table(rows, indent="")
+    if len(names) > _MOST_CLASSES:
+        lines.append(f"and {counted(len(names) - _MOST_CLASSES, 'more class')}; see --output json")
+    if result.not_carried:
+        lost = "; ".join(f"{what}: {count:,}" for what, count in result.not_carried.items())
+        lines += ["", *style.wrap(f"Not carried into {result.format}: {lost}.", role="warning")]
+    return [*lines, ""]
+
+
+def _copy_base(result: FixResult) -> str:
+    return os.path.join(result.out or "", result.inner)
+
+
+def _outcome(result: FixResult) -> str:
+    if result.mode == "dry-run":
+        return "Nothing was written."
+    if result.mode == "in-place":
+        files = counted(len({change.file for change in result.changes}), "file")
+        return (
+            f"Edited {files}; `detcheck undo` restores them."
+            if result.changes
+            else "Nothing was changed."
+        )
+    record = os.path.join(result.out or "", ".detcheck", "changes.jsonl")
+    return f"Wrote {result.out}." + (f" Every change is in {record}." if result.changes else "")

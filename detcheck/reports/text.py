@@ -1,0 +1,183 @@
+"""The report that a person reads: worst first, and about one screen whatever was found."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from detcheck.formats import format_named
+from detcheck.model.findings import SEVERITIES, Finding
+from detcheck.model.results import DatasetSummary, Diagnosis, Report, TrainerLoss
+from detcheck.model.text import counted
+from detcheck.reports.terminal import Style, location
+from detcheck.rules import RULES
+
+_LINES_FOR_FINDINGS = 40
+_MOST_EXAMPLES = 5
+_MOST_DATASETS = 5
+_HABIT = 20  # warnings of one rule, on half the images or more, that are told in one example
+_LONGEST_MESSAGE = 240
+
+
+def render_report(report: Report, style: Style, next_command: str | None = None) -> str:
+    lines = findings_block(report.findings, report.base, style, report.summary["images"])
+    lines += [
+        line for dataset in report.datasets[:_MOST_DATASETS] for line in _found(dataset, style)
+    ]
+    if (more := len(report.datasets) - _MOST_DATASETS) > 0:
+        lines.append(f"Found {counted(more, 'more dataset')}; --output json lists them.")
+    checked = f"Checked {report.checked}" + (
+        f", as {report.config} says." if report.config else "."
+    )
+    if report.not_checked:
+        checked += f" Not checked: {'; '.join(report.not_checked)}."
+    lines += style.wrap(checked, role="dim")
+    lines += [line for loss in report.losses for line in style.wrap(_loss(loss), role="bold")]
+    lines.append(tally(report.findings, style, report.baselined))
+    if next_command:
+        lines.append(f"Next: {style.paint(next_command, 'bold')}")
+    return "\n".join(lines) + "\n"
+
+
+def render_diagnosis(diagnosis: Diagnosis, style: Style) -> str:
+    verdict, role = {
+        "data": ("The data causes this.", "error"),
+        "maybe-data": ("The data may cause this.", "warning"),
+        "not-data": ("The data does not cause this.", "good"),
+        "unknown": ("This failure is not one that detcheck knows.", "warning"),
+    }[diagnosis.verdict]
+    lines = [f"{style.paint(diagnosis.verdict, role)}: {verdict}"]
+    if diagnosis.error:
+        where = f"Line {diagnosis.log_line:,} of the log" if diagnosis.log_line else "The log"
+        trainer = f" ({diagnosis.trainer})" if diagnosis.trainer else ""
+        lines += style.wrap(f"{where}{trainer}: {diagnosis.error}", role="dim")
+    lines += ["", *style.wrap(diagnosis.explanation), ""]
+    lines += findings_block(diagnosis.findings, diagnosis.base, style)
+    if diagnosis.command:
+        lines.append(f"Next: {style.paint(diagnosis.command, 'bold')}")
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def findings_block(
+    findings: Sequence[Finding],
+    base: str,
+    style: Style,
+    images: int = 0,
+    budget: int = _LINES_FOR_FINDINGS,
+) -> list[str]:
+    """With as many examples, and as much explanation, as fit."""
+    grouped = defaultdict(list)
+    for finding in findings:
+        grouped[SEVERITIES.index(finding.severity), finding.rule].append(finding)
+    groups = [grouped[key] for key in sorted(grouped, key=lambda k: (k[0], -len(grouped[k]), k[1]))]
+    serious = [group for group in groups if group[0].severity != "info"]
+    infos = [
+        line for group in groups[len(serious) :] for line in _info(group, base, style, len(groups))
+    ]
+    shapes = [(examples, True) for examples in (_MOST_EXAMPLES, 3, 2, 1)] + [(1, False), (0, False)]
+    lines: list[str] = []
+    for examples, explained in shapes:
+        lines = [
+            line
+            for group in serious
+            for line in _group(group, base, style, _examples(group, examples, images), explained)
+        ]
+        if len(lines) + len(infos) <= budget:
+            break
+    lines += infos
+    return [*lines, ""] if lines and lines[-1] else lines
+
+
+def tally(findings: Sequence[Finding], style: Style, baselined: int = 0) -> str:
+    counts = {level: sum(f.severity == level for f in findings) for level in SEVERITIES}
+    parts = [style.paint(counted(count, level), level) for level, count in counts.items() if count]
+    if not counts["error"] and not counts["warning"]:
+        parts.insert(0, style.paint("No new faults" if baselined else "No faults", "good"))
+    known = f" ({baselined:,} known from the baseline)" if baselined else ""
+    return f"{', '.join(parts)}{known}."
+
+
+def _examples(group: list[Finding], most: int, images: int) -> int:
+    is_habit = group[0].severity == "warning" and len(group) >= max(_HABIT, images / 2)
+    return min(most, 1) if is_habit else most
+
+
+def _group(
+    group: list[Finding], base: str, style: Style, examples: int, explained: bool
+) -> list[str]:
+    first, rule = group[0], RULES[group[0].rule]
+    lines = [
+        _heading(group, style)
+        + (f" {rule.summary}" if examples else f" {_example(first, base, style)}")
+    ]
+    shown = _varied(group, examples)
+    lines += [f"  {_example(finding, base, style)}" for finding in shown]
+    if shown and len(group) > len(shown):
+        lines[-1] += style.paint(f"  (and {len(group) - len(shown):,} more)", "dim")
+    if explained:
+        fixes = dict.fromkeys(finding.fix for finding in shown if finding.fix)
+        lines += style.wrap(first.effect or rule.harm, "  ", "dim")
+        lines += style.wrap(f"Fix: {'; or '.join(fixes)}.", "  ", "dim") if fixes else []
+        lines.append("")
+    return lines
+
+
+def _varied(group: list[Finding], count: int) -> list[Finding]:
+    """From different files or images where there are enough."""
+    if len(group) <= count:
+        return group
+    by_place: dict[tuple[str | None, str | None], Finding] = {}
+    for finding in group:
+        if len(by_place) == count:
+            return list(by_place.values())
+        by_place.setdefault((finding.file, finding.image), finding)
+    return list(by_place.values()) if len(by_place) == count else group[:count]
+
+
+def _info(group: list[Finding], base: str, style: Style, groups: int) -> list[str]:
+    """One line, unless this rule is all that there is to tell."""
+    if groups == 1 and len(group) > 1:
+        return _group(group, base, style, 3, explained=False)
+    return [f"{_heading(group, style)} {_example(group[0], base, style)}"]
+
+
+def _heading(group: list[Finding], style: Style) -> str:
+    first = group[0]
+    level = style.paint(first.severity, first.severity)
+    return f"{level} {style.paint(first.rule, 'bold')} ({len(group):,}):"
+
+
+def _example(finding: Finding, base: str, style: Style) -> str:
+    message = finding.message
+    if len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "..."
+    # A file that labels many images may be one long line, so say which record.
+    if finding.file and finding.image and finding.file != finding.image and _labels_many(finding):
+        record = "" if finding.annotation_id is None else f"annotation {finding.annotation_id}, "
+        if finding.image not in message:
+            message += f" [{record}{finding.image}]"
+    where = f"{style.paint(location(finding, base), 'bold')}: " if finding.file else ""
+    return where + style.paint(message, "")
+
+
+def _labels_many(finding: Finding) -> bool:
+    stem = (finding.image or "").rpartition("/")[2].rpartition(".")[0]
+    return stem not in (finding.file or "").rpartition("/")[2]
+
+
+def _found(dataset: DatasetSummary, style: Style) -> list[str]:
+    where = "" if dataset.root == "." else f" in {dataset.root}"
+    splits = ", ".join(f"{name} {count:,}" for name, count in dataset.splits.items())
+    facts = [counted(dataset.images, "image") + (f" ({splits})" if splits else "")]
+    facts.append(counted(dataset.boxes, "box"))
+    if dataset.classes:
+        facts.append(counted(len(dataset.classes), "class"))
+    return style.wrap(
+        f"Found {format_named(dataset.format).traits.title}{where}: {', '.join(facts)}."
+    )
+
+
+def _loss(loss: TrainerLoss) -> str:
+    skipped = [counted(n, noun) for n, noun in ((loss.images, "image"), (loss.boxes, "box")) if n]
+    outcomes = [f"skip {' and '.join(skipped)}"] if skipped else []
+    if loss.crashes:
+        outcomes.insert(0, f"crash or go NaN on {counted(loss.crashes, 'fault')}")
+    return f"{loss.title} will {', and '.join(outcomes) or 'use every image and box'}."
