@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 from detcheck.conversion.merging import merge
 from detcheck.conversion.records import dropped_shape, omitted_picture
-from detcheck.conversion.splitting import SplitPlan, assign_splits, keep_splits, with_validation
+from detcheck.conversion.splitting import (
+    SplitPlan,
+    assign_splits,
+    keep_splits,
+    with_test_as_val,
+    with_validation,
+)
 from detcheck.formats.coco import write as coco
 from detcheck.formats.icdar import write as icdar
 from detcheck.formats.paddle import write as paddle
 from detcheck.formats.voc import write as voc
-from detcheck.formats.writing import EXPORT, Output, by_split
+from detcheck.formats.writing import Output, by_split
 from detcheck.formats.yolo import write as yolo
 from detcheck.model.errors import CannotRun
-from detcheck.model.findings import Change
 from detcheck.model.shapes import Collection, Picture, Shape
 from detcheck.model.text import counted, did_you_mean, printable, quoted
 
@@ -40,6 +45,17 @@ TARGETS = {
 class Conversion:
     output: Output
     collection: Collection  # as it was written
+    notes: list[str]
+
+    @property
+    def boxes(self) -> int:
+        return sum(len(picture.shapes) for picture in self.collection.pictures)
+
+    @property
+    def not_carried(self) -> dict[str, int]:
+        """What concerns shapes comes before the other fields."""
+        counts = self.output.not_carried.most_common()
+        return dict(sorted(counts, key=lambda item: item[0].endswith(" fields")))
 
     @property
     def split_images(self) -> dict[str, int]:
@@ -68,25 +84,29 @@ def convert(
     require_target(to)
     for collection in collections:
         _require_sizes(collection, to)
-    notes = Output()
-    collection = merge([_with_backgrounds(each) for each in collections], notes.changes)
+    omitted = Output()
+    collection = merge([_with_backgrounds(each) for each in collections], omitted.changes)
     pictures = sorted(collection.pictures, key=lambda picture: picture.path)
-    pictures = _writable(pictures, to, trainer, notes)
+    pictures = _writable(pictures, to, trainer, omitted)
     if not pictures:
-        lost = ", ".join(f"{what}: {count:,}" for what, count in notes.not_carried.items())
+        lost = ", ".join(f"{what}: {count:,}" for what, count in omitted.not_carried.items())
         raise CannotRun(
-            f"No labelled image is left to write as {to} ({lost or 'the source has none'}).",
+            f"No labelled image is left to write as {to} ({lost or 'cleaning left none'}).",
             hint="Run `detcheck check` on the source, or choose another format with --to.",
         )
-    pictures = assign_splits(pictures, plan) if plan else _settled(pictures, trainer, seed, notes)
-    collection = replace(collection, pictures=pictures)
+    placed = assign_splits(pictures, plan) if plan else keep_splits(pictures)
+    if trainer and not plan:
+        placed = with_validation(placed, VALIDATION_SHARE, seed)
+        if to == "coco":  # its trainers open val by name, where the others can be pointed at test
+            placed = with_test_as_val(placed)
+    collection = replace(collection, pictures=placed)
 
     output = TARGETS[to].write(collection, trainer)
     names = [each.name for each in collection.classes if not each.placeholder]
     output.lose("classes merged with another of the same name", len(names) - len(set(names)))
-    output.not_carried.update(notes.not_carried)
-    output.changes[:0] = notes.changes
-    return Conversion(output, collection)
+    output.not_carried.update(omitted.not_carried)
+    output.changes[:0] = omitted.changes
+    return Conversion(output, collection, [] if plan else _moves(pictures, placed))
 
 
 def require_target(to: str) -> None:
@@ -116,7 +136,7 @@ def _with_backgrounds(collection: Collection) -> Collection:
 
 
 def _writable(
-    pictures: Sequence[Picture], to: str, trainer: str | None, notes: Output
+    pictures: Sequence[Picture], to: str, trainer: str | None, omitted: Output
 ) -> list[Picture]:
     """Leave out what the target cannot hold, and each image that would be a false background."""
     obstacle = TARGETS[to].obstacle
@@ -125,37 +145,29 @@ def _writable(
         shapes = []
         for shape in picture.shapes:
             if what := obstacle(picture, shape, trainer):
-                notes.lose(what)
+                omitted.lose(what)
                 reason = f"{trainer or to} cannot hold {what}"
-                notes.changes.append(dropped_shape(picture, shape, reason))
+                omitted.changes.append(dropped_shape(picture, shape, reason))
             else:
                 shapes.append(shape)
         if not picture.labelled:
-            notes.lose("images that were never labelled")
-            notes.changes.append(omitted_picture(picture, "it has no label to export"))
+            omitted.lose("images that were never labelled")
+            omitted.changes.append(omitted_picture(picture, "it has no label to export"))
         elif picture.shapes and not shapes:
-            notes.lose("images left with no box")
-            notes.changes.append(omitted_picture(picture, "it would become a false background"))
+            omitted.lose("images left with no box")
+            omitted.changes.append(omitted_picture(picture, "it would become a false background"))
         else:
             whole = len(shapes) == len(picture.shapes)
             kept.append(picture if whole else replace(picture, shapes=shapes))
     return kept
 
 
-def _settled(
-    pictures: Sequence[Picture], trainer: str | None, seed: int, notes: Output
-) -> list[Picture]:
-    """Keep the source's splits, and record where that could not be done to the letter."""
-    settled = keep_splits(pictures)
-    if trainer:
-        settled = with_validation(settled, VALIDATION_SHARE, seed)
+def _moves(before: Sequence[Picture], after: Sequence[Picture]) -> list[str]:
+    """Where the source's splits could not be kept to the letter, in words."""
     moves = Counter(
         (" and ".join(old.splits) or "no split", new.splits[0])
-        for old, new in zip(pictures, settled, strict=True)
+        for old, new in zip(before, after, strict=True)
         if old.splits != new.splits
     )
-    if set(moves) != {("no split", "train")} or moves.total() < len(pictures):
-        for (before, after), images in moves.items():
-            reason = f"{counted(images, 'image')} in {before} went to {after}"
-            notes.changes.append(Change(EXPORT, ".", "changed", before, after, reason))
-    return settled
+    told = (f"{counted(count, 'image')} from {old} to {new}" for (old, new), count in moves.items())
+    return [f"Moved {', '.join(told)}; --split chooses the shares."] if moves else []

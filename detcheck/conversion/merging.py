@@ -1,13 +1,9 @@
 """Making one collection of the several that a folder may hold."""
 
-import os
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-import xxhash
-
-from detcheck.conversion.records import dropped_shape
+from detcheck.conversion.records import dropped_shape, omitted_picture
 from detcheck.formats.writing import SPLITS
 from detcheck.model.findings import Change
 from detcheck.model.paths import name_of, stem_of
@@ -21,33 +17,30 @@ _ROUNDING_PIXELS = 2.0  # how far a converter may have moved an edge
 
 
 def merge(collections: Sequence[Collection], changes: list[Change]) -> Collection:
-    """Classes are matched by name. An image that several label appears once, with each object once.
+    """Classes are matched by name. An image labelled twice appears once, with each object once.
 
-    `kin` must be numbered across the collections. Dropped repeats are added to `changes`.
+    Identical images must have the same `source`. What is dropped is added to `changes`.
     """
-    if len(collections) == 1:
-        return collections[0]
-    ranked = sorted(collections, key=lambda each: (_is_unnamed(each), _richness(each)))
-    identities = _Identities(ranked)
+    if not collections:
+        return Collection(MIXED, [], [])
     pictures: list[Picture] = []
-    rows: dict[Hashable, int] = {}
+    rows: dict[Hashable, list[int]] = {}
     contributors: list[Collection] = []
-    for collection in ranked:
-        # Entered afterwards: copies within one dataset were kept apart on purpose.
-        added: dict[Hashable, int] = {}
-        gained = 0
+    for collection in sorted(collections, key=lambda each: (_is_unnamed(each), _richness(each))):
+        first_own, gained = len(pictures), 0
+        unnamed = _is_unnamed(collection) and any(not _is_unnamed(c) for c in contributors)
         for picture in collection.pictures:
-            keys = identities.keys(picture)
-            row = next((rows[key] for key in keys if key in rows), None)
+            # With no image to compare, equal names in two splits may be two images.
+            copies = rows.setdefault(picture.source or (picture.path, picture.splits), [])
+            row = _counterpart(picture, copies, pictures, first_own) if copies else None
             if row is None:
-                added |= dict.fromkeys(keys, len(pictures))
+                copies.append(len(pictures))
                 pictures.append(picture)
                 gained += len(picture.shapes)
             else:
                 before = len(pictures[row].shapes)
-                pictures[row] = _united(pictures[row], picture, _is_unnamed(collection), changes)
+                pictures[row] = _united(pictures[row], picture, unnamed, changes)
                 gained += len(pictures[row].shapes) - before
-        rows = added | rows
         if gained or not contributors:
             contributors.append(collection)
 
@@ -57,23 +50,19 @@ def merge(collections: Sequence[Collection], changes: list[Change]) -> Collectio
     return Collection(format, _classes(contributors), pictures, extras)
 
 
-class _Identities:
-    """Keys that are equal for one image in two datasets, the surest first."""
-
-    def __init__(self, collections: Sequence[Collection]) -> None:
-        # Identical files are kin, so only kin that span datasets need to be read.
-        spans = Counter(kin for each in collections for kin in {p.kin for p in each.pictures})
-        self.shared_kin = {kin for kin, datasets in spans.items() if datasets > 1}
-
-    def keys(self, picture: Picture) -> list[Hashable]:
-        if picture.source is None:
-            return [("path", picture.path)]
-        keys: list[Hashable] = [("file", os.path.abspath(picture.source))]
-        if picture.kin in self.shared_kin:
-            with open(picture.source, "rb") as file:
-                digest = xxhash.xxh3_128_intdigest(file.read())
-            keys += [(digest, stem_of(name_of(picture.path))), digest]
-        return keys
+def _counterpart(
+    picture: Picture, copies: Sequence[int], pictures: Sequence[Picture], first_own: int
+) -> int | None:
+    """Which copy to unite a picture with. One dataset's copies stay apart if labels differ."""
+    stem = stem_of(name_of(picture.path))
+    fitting = (
+        row
+        for row in copies
+        if row < first_own
+        or pictures[row].path == picture.path
+        or pictures[row].shapes == picture.shapes
+    )
+    return min(fitting, key=lambda row: stem_of(name_of(pictures[row].path)) != stem, default=None)
 
 
 def _is_unnamed(collection: Collection) -> bool:
@@ -103,8 +92,10 @@ def _united(first: Picture, second: Picture, unnamed: bool, changes: list[Change
         row = max(twins, key=lambda row: _iou(shapes[row].box, shape.box))
         unmatched.remove(row)
         shapes[row] = _completed(shapes[row], shape)
-        reason = f"another dataset labels the same object in {first.path}"
+        reason = f"the same object is already labelled in {first.path}"
         changes.append(dropped_shape(second, shape, reason))
+    if second.path != first.path:
+        changes.append(omitted_picture(second, f"it is the same image as {first.path}"))
 
     # Held out in either means held out: train would leak it.
     splits = max(first.splits, second.splits, key=_strictness)

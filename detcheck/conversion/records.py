@@ -11,10 +11,9 @@ from detcheck.model.shapes import Picture, Shape
 def dropped_shape(picture: Picture, shape: Shape, reason: str) -> Change:
     fields = {name: value for name, value in asdict(shape).items() if value}
     before = json.dumps(fields, ensure_ascii=False)
-    path = picture.path
-    return Change(
-        EXPORT, path, "dropped", before, None, reason, image=path, class_name=shape.label, boxes=1
-    )
+    change = Change(EXPORT, picture.path, "dropped", before, None, reason, image=picture.path)
+    change.boxes, change.classes = 1, {shape.label: 1}
+    return change
 
 
 def omitted_picture(picture: Picture, reason: str) -> Change:

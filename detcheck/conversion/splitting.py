@@ -15,6 +15,7 @@ from detcheck.model.errors import CannotRun
 from detcheck.model.shapes import Picture
 from detcheck.model.splits import SPLIT_NAMES, SPLIT_WORDS
 from detcheck.model.text import counted, did_you_mean, number, quoted
+from detcheck.repair.families import Families
 
 _EXAMPLE = "Write it like --split train=0.8,val=0.2 or train=70,val=20,test=10."
 _SLACK = 0.011  # three times 0.33 is near enough to 1
@@ -119,6 +120,13 @@ def with_validation(pictures: Sequence[Picture], share: float, seed: int) -> lis
     return assign_splits(pictures, SplitPlan({"train": 1 - share, "val": share}, seed))
 
 
+def with_test_as_val(pictures: Sequence[Picture]) -> list[Picture]:
+    """If there is no val, the test pictures become it."""
+    if any(picture.splits == ("val",) for picture in pictures):
+        return list(pictures)
+    return [replace(p, splits=("val",)) if p.splits == ("test",) else p for p in pictures]
+
+
 def _parse_share(name: str, value: str | float) -> float:
     try:
         share = float(str(value).strip().removesuffix("%"))
@@ -146,18 +154,12 @@ def _parse_group_by(group_by: str | None) -> re.Pattern[str] | str | None:
 
 def _groups(pictures: Sequence[Picture], group_by: re.Pattern[str] | str | None) -> list[list[int]]:
     """Rows that must stay together: kin, those with one key, and chains of the two."""
-    leaders = {picture.kin: picture.kin for picture in pictures}
-
-    def leader(kin: int) -> int:
-        while leaders[kin] != kin:
-            leaders[kin] = kin = leaders[leaders[kin]]
-        return kin
-
+    families = Families(picture.kin for picture in pictures)
     if group_by is not None:
         first_kin: dict[Hashable, int] = {}
         for picture in pictures:
             if (key := _group_key(picture.path, group_by)) is not None:
-                leaders[leader(picture.kin)] = leader(first_kin.setdefault(key, picture.kin))
+                families.join(picture.kin, first_kin.setdefault(key, picture.kin))
         if isinstance(group_by, re.Pattern) and pictures and not first_kin:
             raise CannotRun(
                 f"--group-by {quoted(group_by.pattern)} matches no image.",
@@ -165,7 +167,7 @@ def _groups(pictures: Sequence[Picture], group_by: re.Pattern[str] | str | None)
             )
     groups: dict[int, list[int]] = {}
     for row, picture in enumerate(pictures):
-        groups.setdefault(leader(picture.kin), []).append(row)
+        groups.setdefault(families.head(picture.kin), []).append(row)
     return list(groups.values())
 
 

@@ -10,8 +10,9 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from detcheck.images.formats import EXTENSION_FORMATS
 from detcheck.model.findings import Change
-from detcheck.model.paths import folded, name_of, stem_of
+from detcheck.model.paths import extension_of, folded, name_of, stem_of
 from detcheck.model.shapes import Box, Collection, Picture, Point, Polygon, Shape, corners
 from detcheck.model.splits import SPLIT_NAMES
 
@@ -30,7 +31,7 @@ _NAME_BYTES = 230  # of a file system's 255; the rest is for prefixes, counters 
 # Tools write these among the labels, so a label of the same name would be taken for theirs.
 _RESERVED_STEMS = frozenset({"classes", "labels", "readme"})
 # What labelling tools write in a field that nobody filled in.
-_UNSET: tuple[Any, ...] = (None, "", "0", 0, "Unspecified", "none", [], {})
+_UNSET = (None, "", "0", 0, "Unspecified", "Unknown", "none")
 
 
 @dataclass
@@ -66,9 +67,11 @@ class Output:
             path = f"{folder}/{name}"
             self.images[path] = picture
             if name != name_of(picture.path):
+                lossy = image_format(name) == "JPEG" != image_format(picture.path)
+                self.lose("exact pixels of images (encoded as JPEG)", lossy)
                 reason = "the image needs another name or file type in this layout"
                 self.changes.append(
-                    Change(EXPORT, picture.path, "changed", picture.path, path, reason, image=path)
+                    Change(EXPORT, picture.path, "changed", picture.path, path, reason)
                 )
         return names
 
@@ -78,7 +81,7 @@ class Output:
 
     def lose_fields(self, extras: Mapping[str, Any], held: Container[str] = ()) -> None:
         for key, value in extras.items():
-            if key not in held and value not in _UNSET:
+            if key not in held and _is_set(value):
                 self.lose(f"{key!r} fields")
 
     def lose_details(self, shape: Shape, *held: str) -> None:
@@ -137,6 +140,10 @@ def by_split(pictures: Iterable[Picture]) -> dict[str, list[Picture]]:
 def stand_in(split: str, present: Container[str]) -> str:
     """The split to name where a trainer insists on one that the dataset may lack."""
     return next(name for name in (split, "val", "test", "train") if name in present)
+
+
+def image_format(name: str) -> str:
+    return EXTENSION_FORMATS.get(extension_of(name), "")
 
 
 def is_ignored(shape: Shape) -> bool:
@@ -226,7 +233,13 @@ def _suffix(picture: Picture, suffixes: Sequence[str]) -> str:
         return suffix
     if suffix.lower() in suffixes:
         return suffix.lower()
-    return ".jpg" if suffix.lower() in (".jpeg", ".jpe", ".jfif") else suffixes[0]
+    return next((s for s in suffixes if image_format(s) == image_format(suffix)), suffixes[0])
+
+
+def _is_set(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_is_set, value.values() if isinstance(value, dict) else value))
+    return value not in _UNSET
 
 
 def _distinct_stems(paths: Sequence[str], endings: Sequence[str], one_word: bool) -> list[str]:

@@ -1,135 +1,209 @@
 """Reading a repaired dataset into plain objects, for export."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from detcheck.formats import format_named
 from detcheck.formats.document import Document
+from detcheck.formats.writing import EXPORT
+from detcheck.images.similar import near_duplicates
+from detcheck.loading.reading import Reader
 from detcheck.model import paths
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import Change
+from detcheck.model.parts import ClassList
 from detcheck.model.shapes import ClassDefinition, Collection, Picture, Shape
 from detcheck.model.splits import split_names
 from detcheck.model.tables import BoxFlag
 from detcheck.repair import geometry
+from detcheck.repair.families import Families
 from detcheck.repair.loop import Cleaned
 from detcheck.rules.scene import Scene
 
-
-def collect(cleaned: Cleaned) -> list[Collection]:
-    """One for each dataset. Images are where the workspace has them, until its scratch goes."""
-    collections, kin = [], 0
-    for judgement in cleaned.judgements:
-        scene = judgement.scene
-        collections.append(_collect(cleaned, scene, kin))
-        kin += len(scene.entries) + len(scene.dataset.images.paths)
-    return collections
+_TEXT = "text"
+_MOST_UNNAMED_CLASSES = 100_000
+_FARTHEST = 1e9  # pixels
 
 
-def _collect(cleaned: Cleaned, scene: Scene, first_kin: int) -> Collection:
-    dataset, workspace = scene.dataset, cleaned.workspace
-    kin = (_kin(scene) + first_kin).tolist()
-    collection = Collection(scene.traits.name, [], [], dict(dataset.part.extras))
-    class_extras: dict[str, ClassDefinition] = {}
-    opened, document = -1, None
-    for entry in np.flatnonzero(dataset.usable).tolist():
-        image, file = dataset.image_path(entry), int(scene.entries.file[entry])
-        if file >= 0 and file != opened:
-            data = workspace.read(dataset.files[file])
-            opened, document = (
-                file,
-                format_named(scene.traits.name).open(data, dataset.part.keypoint_shape),
-            )
-            collection.extras = document.file_extras() | collection.extras
-            _note_classes(scene, entry, document, class_extras)
-        if file < 0 and not scene.frames.readable[entry]:
-            continue
+def collect(cleaned: Cleaned, reader: Reader) -> tuple[list[Collection], list[Change]]:
+    """A collection for each dataset, and a record of each box that is in none.
+
+    Pictures with the same bytes get the same `source`, which may lie in the workspace's scratch.
+    """
+    unusable: list[Change] = []
+    collections = [
+        _Collector(cleaned, judgement.scene, unusable).collect() for judgement in cleaned.judgements
+    ]
+    _relate([picture for each in collections for picture in each.pictures], reader)
+    return collections, unusable
+
+
+class _Collector:
+    def __init__(self, cleaned: Cleaned, scene: Scene, unusable: list[Change]) -> None:
+        self._cleaned, self._scene, self._unusable = cleaned, scene, unusable
+        self._dataset = scene.dataset
+        self._extras = dict(scene.dataset.part.extras)
+        self._class_extras: dict[int, dict[str, dict[str, object]]] = {}  # by source, then word
+
+    def collect(self) -> Collection:
+        scene, pictures = self._scene, []
+        opened, document = -1, None
+        for entry in np.flatnonzero(self._dataset.usable).tolist():
+            file = int(scene.entries.file[entry])
+            if file < 0:
+                if scene.frames.readable[entry]:
+                    pictures.append(self._picture(entry, labelled=False))
+                continue
+            if document is None or file != opened:
+                opened, document = file, self._open(file, int(scene.links.source[entry]))
+            picture = self._picture(entry, labelled=True)
+            picture.extras = document.entry_extras(self._dataset.entry_in_file(entry))
+            boxes = self._dataset.boxes_of(entry).tolist()
+            shapes = (self._shape(box, entry, picture, document) for box in boxes)
+            picture.shapes = list(filter(None, shapes))
+            picture.labelled = bool(picture.shapes or not boxes)  # else a false background
+            pictures.append(picture)
+        return Collection(scene.traits.name, self._classes(pictures), pictures, self._extras)
+
+    def _open(self, file: int, source: int) -> Document:
+        data = self._cleaned.workspace.read(self._dataset.files[file])
+        format = format_named(self._scene.traits.name)
+        document = format.open(data, self._dataset.part.keypoint_shape)
+        self._extras = document.file_extras() | self._extras
+        self._class_extras.setdefault(source, document.class_extras())
+        return document
+
+    def _picture(self, entry: int, labelled: bool) -> Picture:
+        scene, image = self._scene, self._dataset.image_path(entry)
+        readable = scene.frames.readable[entry]
         width, height = (int(side) if side > 0 else 0 for side in scene.frames.size[entry])
-        picture = Picture(
-            image or _supposed_path(scene, entry),
-            workspace.locate(image) if image and scene.frames.readable[entry] else None,
+        return Picture(
+            image or self._supposed_path(entry),
+            self._cleaned.workspace.locate(image) if image and readable else None,
             width,
             height,
             split_names(scene.links.splits[entry]),
-            [],
-            kin[entry],
-            labelled=file >= 0,
+            shapes=[],
+            kin=0,
+            labelled=labelled,
         )
-        if file >= 0 and document:
-            picture.extras = document.entry_extras(dataset.entry_in_file(entry))
-            rows = dataset.boxes_of(entry)
-            for box in rows[scene.boxes.flags[rows] & BoxFlag.MALFORMED == 0].tolist():
-                shape = _in_pixels(scene, document.shape(dataset.place(box)), width, height)
-                picture.shapes.append(
-                    replace(shape, label=scene.vocabulary.name_of_box(box) or "text")
+
+    def _shape(self, box: int, entry: int, picture: Picture, document: Document) -> Shape | None:
+        scene = self._scene
+        label = _TEXT if scene.traits.text else scene.vocabulary.name_of_box(box)
+        if label and not scene.boxes.flags[box] & BoxFlag.MALFORMED:
+            shape = self._in_pixels(document.shape(self._dataset.place(box)), picture)
+            if _is_sound(shape, picture):
+                polygons = tuple(part for part in shape.polygons if len(part) >= 3)
+                if scene.traits.text and shape.difficult:
+                    # PPOCRLabel's note is no ignore mark: PaddleOCR trains on such a region.
+                    shape = replace(
+                        shape, difficult=False, extras=shape.extras | {"difficult": True}
+                    )
+                return replace(shape, label=label, polygons=polygons)
+        # Only where --select, --ignore or the configuration kept a fix from running.
+        file = self._dataset.label_path(entry) or picture.path
+        reason = "it was not repaired, and cannot be converted as it is"
+        change = Change(EXPORT, file, "dropped", None, None, reason, image=picture.path, boxes=1)
+        change.line = int(scene.boxes.line[box]) or None
+        self._unusable.append(change)
+        return None
+
+    def _in_pixels(self, shape: Shape, picture: Picture) -> Shape:
+        if self._scene.traits.normalised and picture.width:
+            return geometry.scaled(shape, (picture.width, picture.height))
+        if self._scene.traits.one_based:
+            left, top, right, bottom = shape.box
+            return replace(shape, box=(max(left - 1, 0), max(top - 1, 0), right, bottom))
+        return shape
+
+    def _supposed_path(self, entry: int) -> str:
+        """Of an image that was not looked for."""
+        scene = self._scene
+        row = scene.links.source[entry]
+        source = self._dataset.part.sources[row]
+        written: str = scene.entries.name[entry].replace("\\", "/")
+        if not scene.traits.file_per_image:
+            return paths.join(source.folder, written)
+        stem = source.stems[entry - int(np.searchsorted(scene.links.source[: entry + 1], row))]
+        name = paths.name_of(written)
+        name = name if paths.stem_of(name) == stem else f"{stem}.jpg"
+        return paths.join(next(iter(source.image_folders), source.folder), name)
+
+    def _classes(self, pictures: list[Picture]) -> list[ClassDefinition]:
+        """The first class list whole, so that ids do not shift, then the names that it lacks."""
+        traits = self._scene.traits
+        if traits.text:
+            return [ClassDefinition(_TEXT)]
+        classes: list[ClassDefinition] = []
+        for source, listed in enumerate(self._dataset.class_lists):
+            known = {(each.name, each.placeholder) for each in classes}
+            found = self._listed(source, listed) if listed else []
+            classes += [each for each in found if (each.name, each.placeholder) not in known]
+        used = dict.fromkeys(self._scene.vocabulary.classes)
+        if traits.normalised and not classes:
+            count = max(map(int, used), default=-1) + 1
+            if count > _MOST_UNNAMED_CLASSES:
+                raise CannotRun(
+                    f"The labels use class {count - 1}, and no list names the classes.",
+                    "Give their names with --classes.",
                 )
-        collection.pictures.append(picture)
-    collection.classes = _classes(scene, class_extras)
-    return collection
+            used = dict.fromkeys(map(str, range(count)))
+        used |= dict.fromkeys(shape.label for picture in pictures for shape in picture.shapes)
+        named = {each.name for each in classes if not each.placeholder}
+        return classes + [ClassDefinition(name) for name in used if name not in named]
+
+    def _listed(self, source: int, listed: ClassList) -> list[ClassDefinition]:
+        workspace, traits = self._cleaned.workspace, self._scene.traits
+        file = listed.file
+        if file and self._cleaned.boundary.is_foreign(
+            workspace.source.locate(workspace.origin(file))
+        ):
+            raise CannotRun(
+                f"{file} is a link to a file outside the dataset, so nothing was written.",
+                "Replace it with the file itself, or give the names with --classes.",
+            )
+        extras = self._class_extras.get(source, {})
+        classes = []
+        for item in listed.classes:
+            numbered = traits.numbered_classes and item.word.removeprefix("-").isdecimal()
+            number = int(item.word) if numbered else None
+            classes.append(
+                ClassDefinition(item.name, number, item.placeholder, extras.get(item.word, {}))
+            )
+        # In YOLO the id is the order, however a map of names is written.
+        return sorted(classes, key=lambda each: each.id or 0) if traits.normalised else classes
 
 
-def _note_classes(
-    scene: Scene, entry: int, document: Document, found: dict[str, ClassDefinition]
-) -> None:
-    """Keyed by name, with a mark before that of a placeholder, which may repeat a real one."""
-    listed = scene.dataset.class_lists[scene.links.source[entry]]
-    first_of_source = entry == 0 or scene.links.source[entry - 1] != scene.links.source[entry]
-    extras = document.class_extras()
-    for item in listed.classes if listed and (first_of_source or not found) else ():
-        numbered = scene.traits.numbered_classes and item.word.lstrip("-").isdigit()
-        definition = ClassDefinition(
-            item.name,
-            int(item.word) if numbered else None,
-            item.placeholder,
-            extras.get(item.word, {}),
-        )
-        found.setdefault("\0" * item.placeholder + item.name, definition)
-
-
-def _classes(scene: Scene, listed: dict[str, ClassDefinition]) -> list[ClassDefinition]:
-    if scene.traits.text:
-        return [ClassDefinition("text")]
-    names = scene.vocabulary.classes
-    if scene.traits.numbered_classes and not listed:
-        return [ClassDefinition(str(n), n) for n in range(max(map(int, names), default=-1) + 1)]
-    return [*listed.values(), *(ClassDefinition(name) for name in names if name not in listed)]
-
-
-def _in_pixels(scene: Scene, shape: Shape, width: int, height: int) -> Shape:
-    if scene.traits.normalised and width:
-        return geometry.scaled(shape, (width, height))
-    if scene.traits.one_based:
-        left, top, right, bottom = shape.box
-        return replace(shape, box=(max(left - 1, 0), max(top - 1, 0), right, bottom))
-    return shape
-
-
-def _supposed_path(scene: Scene, entry: int) -> str:
-    """Of an image that was not looked for."""
-    source = scene.dataset.part.sources[scene.links.source[entry]]
-    written: str = scene.entries.name[entry].replace("\\", "/")
-    if not scene.traits.file_per_image:
-        return paths.join(source.folder, written)
-    stem = source.stems[
-        entry - int(np.searchsorted(scene.links.source[: entry + 1], scene.links.source[entry]))
-    ]
-    name = paths.name_of(written)
-    return paths.join(
-        source.image_folders[0], name if paths.stem_of(name) == stem else f"{stem}.jpg"
+def _is_sound(shape: Shape, picture: Picture) -> bool:
+    left, top, right, bottom = shape.box
+    points = [shape.box, *shape.keypoints, *(point for part in shape.polygons for point in part)]
+    return (
+        all(abs(value) < _FARTHEST for point in points for value in point)
+        and max(left, 0) < min(right, picture.width or math.inf)
+        and max(top, 0) < min(bottom, picture.height or math.inf)
     )
 
 
-def _kin(scene: Scene) -> "np.typing.NDArray[np.int64]":
-    """Equal for entries whose pictures are the same or nearly so."""
-    content = scene.sightings.content
-    parents = list(range(len(content) + len(scene.dataset.images.paths)))
+def _relate(pictures: list[Picture], reader: Reader) -> None:
+    """Fill in `kin` across all datasets, and give identical images one source."""
+    present = [row for row, picture in enumerate(pictures) if picture.source]
+    sources = [pictures[row].source or "" for row in present]
+    facts, content = reader.images(sources)
+    pairs = [(present[one], present[other]) for one, other in near_duplicates(facts).tolist()]
+    for row, first in zip(present, content.tolist(), strict=True):
+        pictures[row].source = sources[first]
+        pairs.append((row, present[first]))
+    augmented: dict[str, int] = {}
+    for row, picture in enumerate(pictures):
+        original, is_roboflow, _ = paths.name_of(picture.path).partition(".rf.")
+        if is_roboflow:
+            pairs.append((row, augmented.setdefault(original, row)))
 
-    def root(item: int) -> int:
-        while parents[item] != item:
-            parents[item] = parents[parents[item]]
-            item = parents[item]
-        return item
-
-    for (one, other), _ in scene.sightings.near_pairs(across_splits=False):
-        low, high = sorted((root(int(content[one])), root(int(content[other]))))
-        parents[high] = low
-    return np.array(list(map(root, content.tolist())), np.int64)
+    families = Families(range(len(pictures)))
+    for one, other in pairs:
+        families.join(one, other)
+    for row, picture in enumerate(pictures):
+        picture.kin = families.head(row)

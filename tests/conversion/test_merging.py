@@ -35,12 +35,10 @@ def test_what_only_one_labelling_knows_survives():
     assert (shape.polygons, shape.difficult) == ((TRIANGLE,), True)
 
 
-def test_copies_in_two_datasets_are_one_image_but_lookalikes_are_not(tmp_path):
-    def on_disk(path, data):
-        file = tmp_path / path.replace("/", "-")
-        file.write_bytes(data)
-        return picture(path, box(), source=str(file), kin=-1)
+def test_copies_are_one_image_unless_one_dataset_labels_them_differently():
+    def copy(path, *shapes):
+        return picture(path, *shapes, source="same.jpg")
 
-    voc = collection(on_disk("voc/a.jpg", b"same"), format="voc")
-    yolo = collection(on_disk("yolo/1.jpg", b"same"), on_disk("yolo/a.jpg", b"near"), format="yolo")
-    assert labels(merge([voc, yolo], [])) == {"voc/a.jpg": ["cat"], "yolo/a.jpg": ["cat"]}
+    voc = collection(copy("a.jpg", box()), copy("b.jpg", box()), copy("c.jpg"), format="voc")
+    yolo = collection(copy("yolo/c.jpg", box("dog")), format="yolo")
+    assert labels(merge([voc, yolo], [])) == {"a.jpg": ["cat"], "c.jpg": ["dog"]}

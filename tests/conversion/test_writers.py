@@ -215,6 +215,13 @@ def test_a_named_trainer_gets_its_folders_and_a_validation_set():
     assert sum(path.startswith("val2017/") for path in output.images) == 2
 
 
+def test_a_coco_trainer_validates_on_test_if_there_is_no_val():
+    pictures = picture("a.jpg", box()), picture("b.jpg", box(), splits=("test",))
+    conversion = convert([collection(*pictures)], "coco", trainer="detr")
+    assert list(conversion.output.images) == ["train2017/a.jpg", "val2017/b.jpg"]
+    assert "1 image from test to val" in conversion.notes[0]
+
+
 CROSSED = (QUAD[0], QUAD[2], QUAD[1], QUAD[3])
 ICDAR_LINES = {
     "quad": (outline(QUAD, text="a, b"), "12,20,50,24,48,60,10,56,a, b", {}),

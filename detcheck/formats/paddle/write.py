@@ -1,7 +1,6 @@
 """Writing a collection as PaddleOCR detection labels."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from detcheck.formats.writing import Output, by_split, text_outline, transcription
@@ -28,12 +27,9 @@ def write(collection: Collection, trainer: str | None = None) -> Output:
 
 def _region(shape: Shape, picture: Picture, native: bool, output: Output) -> dict[str, Any]:
     output.lose_details(shape, "polygons", "transcriptions")
-    # PPOCRLabel's own `difficult` goes with a transcription; elsewhere it means "ignore".
-    text = transcription(replace(shape, difficult=False) if native else shape, output)
+    text = transcription(shape, output)
     points = text_outline(shape, picture, output, digits=DIGITS, any_count=True)
     region: dict[str, Any] = {"transcription": text, "points": points}
-    if shape.difficult:
-        region["difficult"] = True
     if native:
         return region | {key: value for key, value in shape.extras.items() if key not in region}
     output.lose_fields(shape.extras, held=("text",))

@@ -77,7 +77,7 @@ def _add_object(
     output.lose("iscrowd flags (written as difficult)", shape.crowd)
     output.lose("### marks (written as difficult)", shape.illegible)
     kept = _without(shape.extras, _OWN_OBJECT_TAGS) if native else {}
-    output.lose_fields(shape.extras, kept)
+    output.lose_fields(shape.extras, held=(*kept, "difficult"))
 
     # Edges two apart, since the minimum gains 1 and must stay below the maximum.
     left, right = whole_span(shape.box[0], shape.box[2], picture.width, least=2)
@@ -87,7 +87,7 @@ def _add_object(
     fields = {
         "name": name,
         **{tag: kept.get(tag) or default for tag, default in OBJECT_DEFAULTS.items()},
-        "difficult": is_ignored(shape),
+        "difficult": is_ignored(shape) or shape.extras.get("difficult") in (True, "1"),
         "bndbox": {"xmin": left + 1, "ymin": top + 1, "xmax": right, "ymax": bottom},
         **_without(kept, tuple(OBJECT_DEFAULTS)),
     }

@@ -133,6 +133,7 @@ def _box_fields(shape: Shape, scale: Point) -> list[str]:
 
 def _center_and_side(start: float, end: float) -> tuple[int, int]:
     """The side gives way, so that the rounded box never passes an edge of the image."""
+    start, end = max(start, 0), min(end, UNIT)
     center = min(max(round((start + end) / 2), 1), UNIT - 1)
     return center, min(max(round(end - start), 1), 2 * center, 2 * (UNIT - center))
 

@@ -1,0 +1,61 @@
+"""Putting a converted dataset on disk."""
+
+import os
+from collections.abc import Container
+from functools import partial
+
+from detcheck.formats.writing import Output, image_format
+from detcheck.images.rewrite import encoded_as
+from detcheck.model import limits
+from detcheck.model.errors import CannotRun
+from detcheck.model.options import Link
+from detcheck.repair.workspace import write_draft
+from detcheck.runtime.files import Unreadable, read_bytes
+from detcheck.runtime.workers import Workers
+from detcheck.storage.copy import place
+
+_ENCODINGS_PER_CHUNK = 16
+_SECONDS_PER_ENCODING = 0.02
+
+_Encoding = tuple[str, str, str]  # the name in the export, the name in the dataset, the real path
+
+
+def write_output(
+    output: Output, folder: str, link: Link | None, temporary: Container[str], workers: Workers
+) -> dict[str, str]:
+    """Returns the source of each copied image. Sources in `temporary` are never linked to."""
+    for subfolder in {path.rpartition("/")[0] for path in (*output.files, *output.images)}:
+        os.makedirs(os.path.join(folder, subfolder), exist_ok=True)
+    for path, data in output.files.items():
+        write_draft(os.path.join(folder, path), data)
+
+    copies: dict[str, str] = {}
+    encodings: list[_Encoding] = []
+    for path, picture in output.images.items():
+        if picture.source is None:
+            continue
+        if image_format(path) == image_format(picture.path):
+            copies[path] = picture.source
+        else:
+            encodings.append((path, picture.path, picture.source))
+    linkable = {path for path, source in copies.items() if source not in temporary}
+    place(copies, folder, link, linkable, workers)
+
+    step = _ENCODINGS_PER_CHUNK
+    chunks = [encodings[at : at + step] for at in range(0, len(encodings), step)]
+    work, seconds = partial(_encode, folder), len(encodings) * _SECONDS_PER_ENCODING
+    for _ in workers.map(work, chunks, title="Encoding", seconds=seconds, writes=True):
+        pass
+    return {os.path.join(folder, path): source for path, source in copies.items()}
+
+
+def _encode(folder: str, chunk: list[_Encoding]) -> None:
+    for path, name, source in chunk:
+        try:
+            data = encoded_as(read_bytes(source, limits.SPLIT_LABEL_BYTES), image_format(path))
+        except Unreadable as error:
+            raise CannotRun(
+                f"{name} {error}, so nothing was written.",
+                hint=f"Save it as {image_format(path)}, or choose another format with --to.",
+            ) from error
+        write_draft(os.path.join(folder, path), data)

@@ -1,0 +1,20 @@
+"""Sets that grow by joining."""
+
+from collections.abc import Iterable
+
+
+class Families:
+    """Union-find. A family is known by its head."""
+
+    def __init__(self, members: Iterable[int]) -> None:
+        self._parents = {member: member for member in members}
+
+    def head(self, member: int) -> int:
+        parents = self._parents
+        while parents[member] != member:
+            parents[member] = parents[parents[member]]
+            member = parents[member]
+        return member
+
+    def join(self, one: int, other: int) -> None:
+        self._parents[self.head(one)] = self.head(other)
