@@ -1,0 +1,1 @@
+"""The illustrated report: one file that needs nothing else."""

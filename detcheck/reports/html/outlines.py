@@ -1,0 +1,77 @@
+"""The labels of one image, in pixels of the frame that they follow."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from detcheck.formats import format_named
+from detcheck.formats.document import Document
+from detcheck.formats.tree import Tree
+from detcheck.model import limits
+from detcheck.model.shapes import Box, Polygon, corners
+from detcheck.model.tables import BoxFlag
+from detcheck.rules.scene import Scene
+from detcheck.runtime.files import Unreadable
+
+Size = tuple[float, float]
+
+_NOMINAL_SIZE = 640.0, 480.0  # stands in where nothing tells an image's size
+
+
+class Outline(NamedTuple):
+    """What is drawn of one label. Its numbers are as written, so they may be anything."""
+
+    box: Box
+    polygons: tuple[Polygon, ...] = ()
+    own_box: bool = True  # False if the box is no more than the polygon's bounds
+
+
+class Outlines:
+    """Tables hold just the bounds of a polygon, so its points are read from its file."""
+
+    def __init__(self, tree: Tree, scene: Scene) -> None:
+        self.tree, self.scene = tree, scene
+        self._documents: dict[int, Document | None] = {}
+
+    def size(self, entry: int) -> Size:
+        """Of the image; failing that, of a sheet that holds its boxes."""
+        frames = self.scene.frames
+        if frames.size[entry, 0] > 0:
+            width, height = frames.size[entry].clip(1, 1e9).tolist()
+        elif self.scene.traits.normalised:
+            width, height = _NOMINAL_SIZE
+        else:
+            width, height = np.clip(frames.extent[entry] * 1.1, 100, 1e6).tolist()
+        return width, height
+
+    def of(self, boxes: Sequence[int], size: Size) -> list[Outline]:
+        """Without the records that are too malformed to have a place."""
+        scale = size if self.scene.traits.normalised else (1.0, 1.0)
+        flags = self.scene.boxes.flags
+        return [self._outline(box, *scale) for box in boxes if not flags[box] & BoxFlag.MALFORMED]
+
+    def _outline(self, box: int, x: float, y: float) -> Outline:
+        dataset, boxes = self.scene.dataset, self.scene.boxes
+        annotations = dataset.labels.annotations
+        polygons: tuple[Polygon, ...] = ()
+        if boxes.flags[box] & BoxFlag.RUN_LENGTH:
+            polygons = (corners(tuple(annotations.outline[box].tolist())),)
+        elif boxes.flags[box] & BoxFlag.POLYGON and (document := self._document(box)):
+            polygons = document.shape(dataset.place(box)).polygons
+        polygons = tuple(tuple((px * x, py * y) for px, py in p) for p in polygons if p)
+        left, top, right, bottom = boxes.xyxy[box].tolist()
+        own_box = bool(len(annotations)) or not polygons
+        return Outline((left * x, top * y, right * x, bottom * y), polygons, own_box)
+
+    def _document(self, box: int) -> Document | None:
+        scene = self.scene
+        file = int(scene.entries.file[scene.boxes.entry[box]])
+        if file not in self._documents:
+            try:
+                data = self.tree.read(scene.dataset.files[file], limits.SPLIT_LABEL_BYTES)
+            except Unreadable:  # it has gone since it was checked
+                return None
+            keypoints = scene.dataset.part.keypoint_shape
+            self._documents[file] = format_named(scene.traits.name).open(data, keypoints)
+        return self._documents[file]
