@@ -29,6 +29,8 @@ from detcheck.trainers.profiles import PROFILES, export_format
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_NO_LAYOUT = ("albumentations", "pycocotools")
+
 
 def export(
     path: PathLike | None,
@@ -120,9 +122,9 @@ def _source_format(collections: Sequence[Collection]) -> str:
 
 
 def _layout_trainer(trainers: Sequence[str], to: str) -> str | None:
-    """Libraries such as Albumentations have no layout."""
-    own = (name for name in trainers if to in PROFILES[name].formats and not PROFILES[name].library)
-    return next(own, None)
+    """The trainer whose layout to write. A library gives way to one that has its own."""
+    readers = (name for name in trainers if to in PROFILES[name].formats and name not in _NO_LAYOUT)
+    return min(readers, key=lambda name: PROFILES[name].library, default=None)
 
 
 def _check_again(job: Job, folder: str, to: str, conversion: Conversion) -> list[Finding]:

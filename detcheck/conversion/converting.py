@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from detcheck.conversion.merging import merge
-from detcheck.conversion.records import dropped_shape, omitted_picture
 from detcheck.conversion.splitting import (
     SplitPlan,
     assign_splits,
@@ -23,6 +22,7 @@ from detcheck.formats.yolo import write as yolo
 from detcheck.model.errors import CannotRun
 from detcheck.model.shapes import Collection, Picture, Shape
 from detcheck.model.text import counted, did_you_mean, printable, quoted
+from detcheck.repair.omissions import dropped_shape, false_background, omitted_picture
 
 VALIDATION_SHARE = 0.2  # held out for a named trainer, if the source holds nothing out
 
@@ -155,7 +155,7 @@ def _writable(
             omitted.changes.append(omitted_picture(picture, "it has no label to export"))
         elif picture.shapes and not shapes:
             omitted.lose("images left with no box")
-            omitted.changes.append(omitted_picture(picture, "it would become a false background"))
+            omitted.changes.append(false_background(picture))
         else:
             whole = len(shapes) == len(picture.shapes)
             kept.append(picture if whole else replace(picture, shapes=shapes))

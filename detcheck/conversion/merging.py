@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from detcheck.conversion.records import dropped_shape, omitted_picture
 from detcheck.formats.writing import SPLITS
 from detcheck.model.findings import Change
 from detcheck.model.paths import name_of, stem_of
 from detcheck.model.shapes import Box, ClassDefinition, Collection, Picture, Shape
+from detcheck.repair.omissions import dropped_shape, omitted_picture
 
 MIXED = "mixed"  # the format of a collection whose labels come from several
 

@@ -20,6 +20,7 @@ from detcheck.model.tables import BoxFlag
 from detcheck.repair import geometry
 from detcheck.repair.families import Families
 from detcheck.repair.loop import Cleaned
+from detcheck.repair.omissions import false_background
 from detcheck.rules.scene import Scene
 
 _TEXT = "text"
@@ -63,8 +64,10 @@ class _Collector:
             boxes = self._dataset.boxes_of(entry).tolist()
             shapes = (self._shape(box, entry, picture, document) for box in boxes)
             picture.shapes = list(filter(None, shapes))
-            picture.labelled = bool(picture.shapes or not boxes)  # else a false background
-            pictures.append(picture)
+            if picture.shapes or not boxes:
+                pictures.append(picture)
+            else:
+                self._unusable.append(false_background(picture))
         return Collection(scene.traits.name, self._classes(pictures), pictures, self._extras)
 
     def _open(self, file: int, source: int) -> Document:

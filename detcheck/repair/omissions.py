@@ -18,3 +18,7 @@ def dropped_shape(picture: Picture, shape: Shape, reason: str) -> Change:
 
 def omitted_picture(picture: Picture, reason: str) -> Change:
     return Change(EXPORT, picture.path, "set-aside", None, None, reason, image=picture.path)
+
+
+def false_background(picture: Picture) -> Change:
+    return omitted_picture(picture, "with none of its boxes, it would be a false background")
