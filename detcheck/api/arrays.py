@@ -1,5 +1,6 @@
 """The geometry rules on plain arrays, for use inside a data loader."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,8 +14,8 @@ from detcheck.model.parts import Part, Source, Traits
 from detcheck.model.results import BoxFinding, BoxReport
 from detcheck.model.tables import Boxes, Entries, Floats, Labels
 from detcheck.rules import RULES
-from detcheck.rules.conventions import to_corners
 from detcheck.rules.engine import judge_boxes, require_rules, severity
+from detcheck.rules.readings import to_corners
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh", "yolo", "coco", "voc", "albumentations"]
 
@@ -36,13 +37,14 @@ def check_boxes(
     image_sizes: ArrayLike,
     format: BoxFormat = "xyxy",
     *,
-    ignore: tuple[str, ...] = (),
+    ignore: str | Sequence[str] = (),
     min_side: float = Thresholds.min_side,
     max_aspect: float = Thresholds.max_aspect,
 ) -> BoxReport:
     """Judge (n, 4) boxes. `image_sizes` is one (width, height), or one for each box."""
     if format not in _FORMATS:
         raise CannotRun(f"There is no box format {format!r}.", f"Use one of {', '.join(_FORMATS)}.")
+    ignore = ignore.split(",") if isinstance(ignore, str) else ignore
     require_rules(ignore, "ignore")
     numbers, sizes = _as_tables(boxes, image_sizes)
     layout, normalised, one_based = _FORMATS[format]
@@ -51,9 +53,10 @@ def check_boxes(
         dataset = _dataset(traits, to_corners(numbers, layout), sizes)
     limits = Thresholds(min_side=min_side, max_aspect=max_aspect)
     policy = Policy(thresholds=limits, select=_GEOMETRY, ignore=tuple(ignore))
+    noise = _precision(boxes) * float(sizes.max(initial=1))
     findings = [
         BoxFinding(hit.box, rule, severity(RULES[rule], policy) or "info", hit.message)
-        for rule, hits in judge_boxes(dataset, policy).items()
+        for rule, hits in judge_boxes(dataset, policy, noise).items()
         for hit in hits
     ]
     valid = np.ones(len(numbers), bool)
@@ -71,10 +74,20 @@ def _as_tables(boxes: ArrayLike, image_sizes: ArrayLike) -> tuple[Floats, Floats
     if numbers.ndim != 2 or numbers.shape[1] != 4:
         raise CannotRun(f"The boxes have shape {numbers.shape}.", "Give an (n, 4) array.")
     sizes = sizes.reshape(0, 2) if not sizes.size else sizes
-    if sizes.shape not in ((2,), (1, 2), (len(numbers), 2)) or not (sizes > 0).all():
-        hint = "Give one positive (width, height), or one for each box."
-        raise CannotRun(f"The image sizes, of shape {sizes.shape}, do not suit the boxes.", hint)
+    hint = "Give one positive (width, height), or one for each box."
+    if sizes.shape not in ((2,), (1, 2), (len(numbers), 2)):
+        raise CannotRun(
+            f"The image sizes have shape {sizes.shape}, for {len(numbers)} boxes.", hint
+        )
+    if len(unusable := sizes[~((sizes > 0) & (sizes < np.inf))]):
+        raise CannotRun(f"An image is said to have a side of {unusable[0]:g}.", hint)
     return numbers, np.broadcast_to(sizes, (len(numbers), 2))
+
+
+def _precision(boxes: ArrayLike) -> float:
+    """The share of an image that rounding may move a box by. Lists often come from float32."""
+    half = np.asarray(boxes).dtype == np.float16
+    return float(np.finfo(np.float16).eps) if half else 2 * float(np.finfo(np.float32).eps)
 
 
 def _dataset(traits: Traits, xyxy: Floats, sizes: Floats) -> Dataset:

@@ -1,10 +1,12 @@
 """Rules about class names and class lists."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from detcheck.model.parts import ClassList
 from detcheck.model.splits import split_names
-from detcheck.model.text import counted, quoted
+from detcheck.model.tables import EntryFlag
+from detcheck.model.text import counted, did_you_mean, quoted
 from detcheck.rules.registry import Hit, rule
 from detcheck.rules.scene import Scene
 from detcheck.rules.vocabulary import spelling_key
@@ -26,20 +28,11 @@ def class_unknown(scene: Scene) -> Iterator[Hit]:
     """
     vocabulary, dataset = scene.vocabulary, scene.dataset
     unknown = [pair for pair in vocabulary.usage if vocabulary.name(*pair) is None]
+    worded = cache(partial(_why_unknown, scene))
     for box in vocabulary.boxes_with(unknown).tolist():
         entry, word = int(scene.boxes.entry[box]), dataset.labels.words[scene.boxes.label[box]]
-        listed = dataset.class_lists[scene.links.source[entry]]
-        if not word.strip():
-            message = "the box has no class"
-        elif listed is None:
-            message = f"class {quoted(word)} is not a whole number from 0 up"
-        else:
-            where = "the class list" if listed.file is None else listed.file
-            if not scene.traits.file_per_image:
-                where = "`categories`"
-            message = f"class {quoted(word)} is not among the {len(listed.classes)} in {where}"
         if dataset.usable[entry]:
-            yield Hit(message, entry, box)
+            yield Hit(worded(int(scene.links.source[entry]), word), entry, box)
 
 
 @rule("class-name-variant", "warning", fix="merge it into the commonest spelling")
@@ -81,6 +74,8 @@ def class_list_mismatch(scene: Scene) -> Iterator[Hit]:
     for number, listed in enumerate(dataset.class_lists):
         splits = int(scene.links.splits[scene.links.source == number].max(initial=0))
         for item in listed.classes if listed and splits and scene.traits.numbered_classes else ():
+            if item.placeholder:
+                continue
             name, first = seen.setdefault(item.word, (item.name, splits))
             if spelling_key(name) != spelling_key(item.name) and first != splits and listed:
                 one, other = split_names(first)[0], split_names(splits)[0]
@@ -104,6 +99,9 @@ def class_unused(scene: Scene) -> Iterator[Hit]:
     ## Fix
     Keeps it, so that no class id moves.
     """
+    unreadable = scene.entries.flags & EntryFlag.UNREADABLE != 0
+    if unreadable.any():  # the class may be used in what could not be read
+        return
     told = {spelling_key(name) for name in scene.vocabulary.counts}
     for listed in _lists(scene) if len(scene.boxes) else ():
         for item in listed.classes:
@@ -133,6 +131,21 @@ def class_zero(scene: Scene) -> Iterator[Hit]:
             box = int(vocabulary.boxes_with([(source, word)])[0])
             message = f"class {quoted(vocabulary.name(source, word) or '')} has id 0"
             yield Hit(f"{message}, on {counted(count, 'box')}", int(scene.boxes.entry[box]), box)
+
+
+def _why_unknown(scene: Scene, source: int, word: str) -> str:
+    listed = scene.dataset.class_lists[source]
+    if not word.strip():
+        return "the box has no class"
+    if listed is None:
+        return f"class {quoted(word)} is not a whole number from 0 up"
+    where = "`categories`" if not scene.traits.file_per_image else listed.file or "the class list"
+    words = [item.word for item in listed.classes]
+    message = f"class {quoted(word)} is not in {where}, which has {counted(len(words), 'class')}"
+    if not scene.traits.numbered_classes:
+        return f"{message}. {hint}" if (hint := did_you_mean(word, words)) else message
+    ids = sorted(words, key=lambda id: (len(id), id))
+    return f"{message}, with ids from {ids[0]} to {ids[-1]}" if len(ids) > 1 else message
 
 
 def _lists(scene: Scene) -> list[ClassList]:

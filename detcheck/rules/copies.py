@@ -27,9 +27,9 @@ def image_duplicate(scene: Scene) -> Iterator[Hit]:
     for copy, first in scene.sightings.repeats:
         same_file = scene.links.image[copy.entry] == scene.links.image[first.entry]
         if same_file:
-            message = (
-                f"the image is listed again; it is also on line {scene.entries.line[first.entry]}"
-            )
+            own, earlier = scene.entries.line[[copy.entry, first.entry]]
+            message = f"{_name(scene, copy.entry)} is listed twice"
+            message += f", here and on line {earlier}" if own != earlier else ""
         else:
             message = f"the image has the same bytes as {_name(scene, first.entry)}"
         file = None if same_file else scene.dataset.image_path(copy.entry)
@@ -52,13 +52,16 @@ def image_near_duplicate(scene: Scene) -> Iterator[Hit]:
     """
     sightings = scene.sightings
     splits, told = sightings.splits, set()
+    leaked = {(sightings.content[s.entry], s.split) for pair in sightings.leaks for s in pair}
     for pair, reason in sightings.near_pairs(across_splits=True):
         first, second = sorted(pair, key=lambda entry: splits[entry])
         apart = splits[first] and not splits[first] & splits[second]
-        if apart and sightings.content[first] != sightings.content[second] and second not in told:
+        # Where the very image is on both sides, that is the fault.
+        exact = (sightings.content[second], splits[first]) in leaked
+        if apart and not exact and second not in told:
             told.add(second)
-            where = " and ".join(split_names(splits[first]))
-            message = f"the image {reason} {_name(scene, first)} in {where}"
+            own, other = _in_words(splits[second]), _in_words(splits[first])
+            message = f"this {own} image {reason} {_name(scene, first)} in {other}"
             yield Hit(message, second, file=scene.dataset.image_path(second), other=first)
 
 
@@ -79,8 +82,11 @@ def split_leak(scene: Scene) -> Iterator[Hit]:
     for copy, kept in scene.sightings.leaks:
         own, other = SPLIT_NAMES[copy.split], SPLIT_NAMES[kept.split]
         twin = scene.links.image[copy.entry] != scene.links.image[kept.entry]
-        message = f"the image is in {own} and in {other}"
-        message += f", as {_name(scene, kept.entry)}" if twin else ""
+        message = f"{_name(scene, copy.entry) or 'the image'} is in both {own} and {other}"
+        if twin:
+            message = (
+                f"this {own} image has the same bytes as {_name(scene, kept.entry)} in {other}"
+            )
         listing = _listing(scene, copy) if not twin else -1
         file = scene.dataset.image_path(copy.entry) if twin else None
         yield Hit(message, copy.entry, listing=listing, file=file, other=kept.entry)
@@ -99,15 +105,20 @@ def split_reused(scene: Scene) -> Iterator[Hit]:
     ## Fix
     Keeps them. `detcheck export --split train=0.8,val=0.2` makes real splits.
     """
-    part = scene.dataset.part
-    for splits in scene.sightings.reused:
-        count = int((scene.links.splits & splits == splits).sum())
-        images = f"the same {counted(count, 'image')}" if count else "the same images"
+    part, sightings = scene.dataset.part, scene.sightings
+    for splits in sightings.reused:
+        inside = sightings.splits & splits != 0
+        images = counted(len(np.unique(sightings.content[inside])), "image")
         files = [*part.configs, *(listed.path for listed in part.lists if listed.splits & splits)]
-        file = (
-            files[0] if files else None if scene.traits.file_per_image else scene.dataset.files[-1]
-        )
-        yield Hit(f"{' and '.join(split_names(splits))} are {images}", file=file)
+        if not scene.traits.file_per_image:
+            labels = np.unique(scene.entries.file[inside])
+            files += [scene.dataset.files[file] for file in labels[labels >= 0][::-1]]
+        yield Hit(f"{_in_words(splits)} are the same {images}", file=next(iter(files), None))
+
+
+def _in_words(splits: int) -> str:
+    *others, last = split_names(splits)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _name(scene: Scene, entry: int) -> str:

@@ -16,6 +16,7 @@ from detcheck.rules import RULES
 from detcheck.rules.files import hits_in_tree
 from detcheck.rules.registry import Hit, Rule
 from detcheck.rules.scene import Scene
+from detcheck.rules.trainer_conditions import stale_caches
 
 
 @dataclass(eq=False)
@@ -30,6 +31,8 @@ def judge_all(tree: Tree, datasets: list[Dataset], policy: Policy) -> list[Judge
     for rule_id, hit in hits_in_tree(tree) if judgements else ():
         if severity(RULES[rule_id], policy):
             judgements[0].hits.setdefault(rule_id, []).append(hit)
+    if judgements and severity(RULES["cache-stale"], policy) and (stale := [*stale_caches(tree)]):
+        judgements[0].hits["cache-stale"] = stale
     return judgements
 
 
@@ -38,9 +41,13 @@ def judge(dataset: Dataset, policy: Policy) -> Judgement:
     scene = Scene(dataset, policy)
     active = {rule.id: rule for rule in RULES.values() if severity(rule, policy)}
     hits = _box_hits(scene, active)
+    noted = defaultdict(list)
     for rule_id, hit in _noted(scene):
-        if rule_id in active:
-            hits[rule_id].append(hit)
+        noted[rule_id].append(hit)
+    for rule_id in filter(noted.__contains__, active):
+        # A reader saw the values as written, so its word on a box replaces the rule's.
+        told = {hit.box for hit in noted[rule_id]}
+        hits[rule_id] = [hit for hit in hits[rule_id] if hit.box not in told] + noted[rule_id]
     for rule in active.values():
         if rule.check and not (rule.requires == "images" and dataset.labels_only):
             hits[rule.id] += rule.check(scene)
@@ -48,9 +55,9 @@ def judge(dataset: Dataset, policy: Policy) -> Judgement:
 
 
 @np.errstate(all="ignore")
-def judge_boxes(dataset: Dataset, policy: Policy) -> dict[str, list[Hit]]:
-    """Each box by itself, with no regard to what its neighbours suggest."""
-    scene = Scene(dataset, policy)
+def judge_boxes(dataset: Dataset, policy: Policy, noise: float) -> dict[str, list[Hit]]:
+    """Each box by itself, with no regard to what its neighbours suggest. `noise` is in pixels."""
+    scene = Scene(dataset, policy, noise)
     scene.conventions = {}
     return _box_hits(scene, {rule.id: rule for rule in RULES.values() if severity(rule, policy)})
 

@@ -85,10 +85,10 @@ class Frames:
 
 
 REASONS = (
-    "labelling tools show it so",
-    "the declared size says so",
-    "the boxes fit no other",
-    "the dataset's other rotated images do",
+    "as most labelling tools do",
+    "going by the declared size",
+    "since the boxes fit nothing else",
+    "like the dataset's other rotated images",
 )
 
 

@@ -11,7 +11,6 @@ from detcheck.rules.registry import Hit, Marked, box_rule, rule
 from detcheck.rules.scene import Block, Scene
 
 HALF_PIXEL = 0.5
-NOISE = 1e-7  # pixels of error that binary arithmetic adds to exact decimals
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _EDGES = ("left", "top", "right", "bottom")
@@ -36,8 +35,15 @@ def box_not_finite(block: Block) -> Marked:
     mask = ~np.isfinite(block.written).all(axis=0) & ~pointless
 
     def message(at: int) -> str:
-        value = "NaN" if np.isnan(block.written[:, at]).any() else "infinite"
-        return f"{block.subject(at)} has a coordinate that is {value}"
+        corner = int(np.isfinite(block.written[:, at]).argmin())
+        value = "NaN" if np.isnan(block.written[corner, at]) else "infinite"
+        if block.outline is None and block.flags[at] & BoxFlag.POLYGON:
+            what = f"point whose {'xy'[corner % 2]}"
+            return f"{block.subject(at)} has a {what} is {value}"
+        what = _CORNERS[corner]
+        if block.traits.layout != "corners":
+            what = f"{'xy'[corner % 2]} or {_SIDES[corner % 2]}"
+        return f"{block.subject(at)}'s {what} is {value}"
 
     return mask, message
 
@@ -51,9 +57,10 @@ def coords_convention(scene: Scene) -> Iterator[Hit]:
 
     ## Example
     Pixels in a YOLO file, fractions in VOC or COCO, or two corners where a width and height belong.
+    Also a top-left corner where the centre belongs, or the reverse, if many boxes show it.
 
     ## Fix
-    Converts the file if exactly one reading puts all its boxes inside their images, judged
+    Converts the file if exactly one reading puts its boxes inside their images, judged
     together with the other files that have this fault. Otherwise sets it aside;
     `--coords center|corners|top-left` says what the four numbers are.
     """
@@ -133,7 +140,7 @@ def box_negative(block: Block) -> Marked:
     ## Fix
     Clips the box with its polygons and area, and drops it if nothing is left.
     """
-    return _overhanging(block, slice(0, 2), HALF_PIXEL)
+    return _overhanging(block, slice(0, 2), HALF_PIXEL + block.scene.slack)
 
 
 @box_rule("box-out-of-image", "error", fix="clip it to the image", exclusive=True)
@@ -149,7 +156,7 @@ def box_out_of_image(block: Block) -> Marked:
     ## Fix
     Clips the box with its polygons and area, and drops it if nothing is left.
     """
-    return _overhanging(block, slice(2, 4), HALF_PIXEL)
+    return _overhanging(block, slice(2, 4), HALF_PIXEL + block.scene.slack)
 
 
 @box_rule("box-zero-origin", "warning", fix="make it 1", exclusive=True)
@@ -168,7 +175,9 @@ def box_zero_origin(block: Block) -> Marked:
     zero = block.written[:2] == 0
 
     def message(at: int) -> str:
-        return f"{block.subject(at)} has {_CORNERS[int(zero[:, at].argmax())]} = 0"
+        return (
+            f"{block.subject(at)} has {_CORNERS[zero[:, at].argmax()]} = 0, but VOC counts from 1"
+        )
 
     return zero.any(axis=0) & block.traits.one_based, message
 
@@ -186,8 +195,13 @@ def box_tiny(block: Block) -> Marked:
     ## Fix
     Keeps it. `--min-size PX` drops such boxes.
     """
-    mask = (block.sides.min(axis=0) < block.limits.min_side - NOISE) & block.measured
-    return mask & _has_own_shape(block), lambda at: f"{block.subject(at)} is {_sides(block, at)}"
+    least = block.limits.min_side
+    mask = (block.sides.min(axis=0) < least - block.scene.slack) & block.measured
+
+    def message(at: int) -> str:
+        return f"{block.subject(at)} is {_sides(block, at)}, with a side under {least:g}"
+
+    return mask & _has_own_shape(block), message
 
 
 @box_rule("box-aspect", "warning", exclusive=True)
@@ -203,11 +217,12 @@ def box_aspect(block: Block) -> Marked:
     ## Fix
     Keeps it.
     """
-    ratio = block.sides.max(axis=0) / block.sides.min(axis=0)
-    mask = (ratio > block.limits.max_aspect + NOISE) & block.measured & (not block.traits.text)
+    longer, shorter = block.sides.max(axis=0), block.sides.min(axis=0)
+    mask = longer > (shorter + block.scene.slack) * block.limits.max_aspect
+    mask &= block.measured & (not block.traits.text)
 
     def message(at: int) -> str:
-        return f"{block.subject(at)} is {_sides(block, at)}, or {ratio[at]:.0f}:1"
+        return f"{block.subject(at)} is {_sides(block, at)}, or {longer[at] / shorter[at]:.4g}:1"
 
     return mask & _has_own_shape(block), message
 
@@ -225,7 +240,7 @@ def box_edge_rounding(block: Block) -> Marked:
     ## Fix
     Clips it, rounding inward.
     """
-    return _overhanging(block, slice(0, 4), 0)
+    return _overhanging(block, slice(0, 4), block.scene.noise)
 
 
 @box_rule("box-size-outlier", "info", exclusive=True)
@@ -247,8 +262,10 @@ def box_size_outlier(block: Block) -> Marked:
     away = block.log_size - usual[label]
 
     def message(at: int) -> str:
-        times = f"{2 ** abs(away[at]):.0f} times {'larger' if away[at] > 0 else 'smaller'}"
-        return f"{block.subject(at)} is {times} across than is usual for its class"
+        times = f"{2 ** abs(away[at]):.0f}"
+        scale = f"{times} times" if away[at] > 0 else f"1/{times} of"
+        sides = f" {_sides(block, at)}," if block.measured[at] else ""
+        return f"{block.subject(at)} is{sides} {scale} the usual size of its class"
 
     return (np.abs(away) > allowed[label]) & block.sound & ~block.has(BoxFlag.CROWD), message
 
@@ -259,7 +276,8 @@ def _has_own_shape(block: Block) -> Mask:
 
 
 def _sides(block: Block, at: int) -> str:
-    return f"{size_text(block.sides[:, at].round(2))} pixels"
+    sides = block.sides[:, at]
+    return f"{size_text(np.where(sides < 0.01, sides, sides.round(2)))} pixels"
 
 
 def _overhanging(block: Block, edges: slice, allowed: float) -> Marked:
@@ -268,17 +286,19 @@ def _overhanging(block: Block, edges: slice, allowed: float) -> Marked:
         edge = edges.start + int(overhang.argmax())
         amount, reach = overhang.max(), block.reach[edge, at]
         subject = block.subject(at) + ("'s polygon" if reach != block.pixels[edge, at] else "")
-        value = reach / block.size[edge % 2, at] if block.traits.normalised else reach
-        size = block.size[:, at]
+        value = block.written[edge, at] if block.traits.normalised else reach
+        size = block.frame[:, at]
         image = f"the {size_text(size)} image" if size[0] > 0 else "the image"
-        distance = f"{amount:.4g} px"
+        if (size != block.size[:, at]).any() and size[0] > 0:
+            image = f"the declared {size_text(size)}"
+        distance = f"{amount:.4g} px" if amount < 1000 else f"{number(amount.round())} px"
         if not block.measured[at]:
-            image, distance = "the image", f"{amount / size[edge % 2]:.2%}"
+            image, distance = "the image", f"{100 * amount / size[edge % 2]:.4g}%"
         text = f"{distance} past the {_EDGES[edge]} edge of {image}"
         gone = (block.pixels[2:, at] <= 0).any() or (block.pixels[:2, at] >= size).any()
         return Hit(
-            f"{subject} goes {text}: {_CORNERS[edge]} = {number(round(value, 7))}",
+            f"{subject} goes {text}: {_CORNERS[edge]} = {number(round(float(value), 7))}",
             fix="drop the box, which is wholly outside" if gone else None,
         )
 
-    return np.asarray((block.overhang[edges] > allowed + NOISE).any(axis=0)), message
+    return np.asarray((block.overhang[edges] > allowed).any(axis=0)), message

@@ -24,6 +24,16 @@ _UNREADABLE = {
     ImageState.CANNOT_OPEN: "the file cannot be opened; check its permissions",
     ImageState.TOO_LARGE: f"the image is over the limit of {limits.IMAGE_PIXELS:,} pixels",
 }
+_MODES = {
+    "1": "1-bit",
+    "P": "a palette image",
+    "LA": "grey with alpha",
+    "I": "32-bit grey",
+    "F": "floating-point grey",
+    "I;16": "16-bit grey",
+    "RGB;16": "16-bit RGB",
+    "RGBA;16": "16-bit RGBA",
+}
 
 
 @rule("images-not-fetched", "error", requires="images")
@@ -73,7 +83,9 @@ def image_missing(scene: Scene) -> Iterator[Hit]:
         sought = links.remark[entry]
         if sought not in told:
             row = listing[entry] if scene.entries.file[entry] < 0 else -1
-            yield Hit(f"there is no image {quoted(sought, 200)}", entry, listing=row)
+            name = quoted(sought.removesuffix(".*"), 200)
+            name += ", with any extension" if sought.endswith(".*") else ""
+            yield Hit(f"there is no image {name}", entry, listing=row)
         told.add(sought)
 
 
@@ -164,12 +176,11 @@ def image_format_mismatch(scene: Scene) -> Iterator[Hit]:
     """
     images = scene.dataset.images
     extensions = [path[path.rfind(".") :] for path in images.paths]
-    known = {ending: EXTENSION_FORMATS[ending[1:].lower()].encode() for ending in set(extensions)}
+    known = {end: EXTENSION_FORMATS.get(end[1:].lower(), "").encode() for end in set(extensions)}
     named = np.array([*map(known.__getitem__, extensions), b""], images.facts["format"].dtype)
     real = scene.frames.fact("format")
-    for entry, path in each_image(
-        scene, scene.frames.readable & (real != named[scene.links.image])
-    ):
+    said = named[scene.links.image]
+    for entry, path in each_image(scene, scene.frames.readable & (real != said) & (said != b"")):
         message = f"the file is {real[entry].decode()}, but is named .{path.rpartition('.')[2]}"
         yield Hit(message, entry, file=path)
 
@@ -191,7 +202,9 @@ def image_mode(scene: Scene) -> Iterator[Hit]:
     unusual = scene.frames.readable & (mode != b"RGB") & (mode != b"L") & (mode != b"")
     fix = "convert it to RGB" if "rgb" in scene.policy.needs else None
     for entry, path in each_image(scene, unusual):
-        yield Hit(f"the image's mode is {mode[entry].decode()}", entry, file=path, fix=fix)
+        name = mode[entry].decode()
+        message = f"the image is {_MODES.get(name, name)}, not 8-bit RGB or grey"
+        yield Hit(message, entry, file=path, fix=fix)
 
 
 @rule("image-size-missing", "error", fix="write the real size")
@@ -212,9 +225,14 @@ def image_size_missing(scene: Scene) -> Iterator[Hit]:
     absent = ~frames.declares & (scene.entries.file >= 0) & dataset.usable & ~broken_image
     for entry in np.flatnonzero(absent & scene.traits.declares_size).tolist():
         declared = scene.entries.declared[entry]
-        what = "no size is" if np.isnan(declared).any() else f"a size of {size_text(declared)} is"
+        lacking = " or ".join(np.array(["width", "height"])[np.isnan(declared)])
+        what = (
+            f"no {lacking} is declared"
+            if lacking
+            else f"the declared size is {size_text(declared)}"
+        )
         real = f"; the image is {size_text(frames.real[entry])}" if frames.known[entry] else ""
-        yield Hit(f"{what} declared{real}", entry)
+        yield Hit(what + real, entry)
 
 
 @rule(
@@ -261,9 +279,9 @@ def image_exif_rotated(scene: Scene) -> Iterator[Hit]:
         stored = frames.follows_stored[entry]
         frame = "stored pixels" if stored else "displayed image"
         reason = REASONS[frames.frame_reason[entry]]
-        message = (
-            f"EXIF orientation {frames.orientation[entry]}; labels follow the {frame}, as {reason}"
-        )
+        message = f"the image has EXIF orientation {frames.orientation[entry]}"
+        if scene.dataset.box_counts[entry]:
+            message += f"; its labels follow the {frame}, {reason}"
         yield Hit(message, entry, file=path, fix="remove the tag" if stored else "turn the pixels")
 
 
@@ -322,4 +340,4 @@ def lost_share(scene: Scene, entry: int) -> float:
 
 def _misnamed(scene: Scene, written: str, entry: int) -> str:
     real = scene.dataset.image_path(entry) or ""
-    return f"names {quoted(written, 120)}, but the image is {quoted(real, 120)}"
+    return f"the name written is {quoted(written, 120)}, but the image is {quoted(real, 120)}"

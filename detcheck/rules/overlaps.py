@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from detcheck.model.tables import BoxFlag
 from detcheck.rules.registry import Hit, Marked, box_rule, rule
 from detcheck.rules.scene import Block, Scene
 
@@ -46,15 +47,13 @@ def box_class_conflict(block: Block) -> Marked:
     ## Fix
     Keeps both. Ignore this rule if objects are meant to have several classes.
     """
-    twin, rival = block.overlaps
-    mask = (rival >= 0) & (twin < 0)
+    rival = block.overlaps[1]
+    mask = rival >= 0
     vocabulary = block.scene.vocabulary
-    names = {}
     for at in np.flatnonzero(mask).tolist():
         own, other = (
             vocabulary.name_of_box(int(row)) for row in block.rows(np.array([at, rival[at]]))
         )
-        names[at] = other
         # Two spellings of one class are that class's fault.
         mask[at] = vocabulary.variants.get(own or "", own) != vocabulary.variants.get(
             other or "", other
@@ -62,8 +61,8 @@ def box_class_conflict(block: Block) -> Marked:
 
     def message(at: int) -> Hit:
         other = int(block.rows(rival[at]))
-        where = _mention(block, at, other)
-        return Hit(f"{block.subject(at)} lies on {where}, which is {names[at]}", other=other)
+        where, name = _mention(block, at, other), block.class_of(rival[at]) or "without a class"
+        return Hit(f"{block.subject(at)} coincides with {where}, which is {name}", other=other)
 
     return mask, message
 
@@ -89,7 +88,7 @@ def image_too_many_boxes(scene: Scene) -> Iterator[Hit]:
 def _mention(block: Block, at: int, other: int) -> str:
     scene = block.scene
     annotations = scene.dataset.labels.annotations
-    if len(annotations):
+    if len(annotations) and not scene.boxes.flags[other] & BoxFlag.NO_ID:
         return f"annotation {annotations.id[other]}"
     line = scene.boxes.line[other]
     if line == scene.boxes.line[block.rows(np.array(at))]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from detcheck.model.tables import BoxFlag
+from detcheck.model.tables import BoxFlag, Floats
 from detcheck.rules.registry import Hit, Marked, box_rule
 from detcheck.rules.scene import Block
-from detcheck.rules.twins import iou
+from detcheck.rules.twins import IOU_NOISE, iou
 
 _FAULTS = {
     BoxFlag.BAD_MASK: "has a mask that is damaged or holds something other than finite numbers",
@@ -41,7 +41,10 @@ def polygon_invalid(block: Block) -> Marked:
         flag = next(flag for flag in _FAULTS if block.flags[at] & flag)
         has_box = block.outline is not None and flag != BoxFlag.BAD_MASK
         subject = block.subject(at) + ("'s polygon" if has_box else "")
-        fix = "put its points in order" if flag == BoxFlag.CROSSED else None
+        fix = "drop the polygon" if block.outline is None else "drop the polygon, and keep the box"
+        if flag == BoxFlag.CROSSED:
+            quadrilateral = block.flags[at] & BoxFlag.QUADRILATERAL
+            fix = "put its points in order" if quadrilateral else "replace it by its bounds"
         return Hit(f"{subject} {_FAULTS[flag]}", fix=fix)
 
     return mask, message
@@ -63,7 +66,7 @@ def polygon_order(block: Block) -> Marked:
 
     def message(at: int) -> str:
         x, y = block.written[:2, at]
-        return f"the quadrilateral at {x:g}, {y:g} runs counter-clockwise"
+        return f"the quadrilateral at ({x:g}, {y:g}) runs counter-clockwise"
 
     return block.has(BoxFlag.COUNTER_CLOCKWISE) & block.sound, message
 
@@ -87,10 +90,15 @@ def polygon_box_mismatch(block: Block) -> Marked:
     # Masks are whole pixels, which is most of a small box; one out of the image is reported so.
     apart = np.abs(outline - block.pixels).max(axis=0) > 1
     outside = (block.overhang > 0.5).any(axis=0)
-    mask = (overlap < block.limits.mask_iou) & apart & ~outside & block.sound
+    mask = (overlap < block.limits.mask_iou - IOU_NOISE) & apart & ~outside & block.sound
 
     def message(at: int) -> str:
-        corners = ", ".join(f"{value:g}" for value in outline[:, at])
-        return f"{block.subject(at)} has IoU {overlap[at]:.2f} with its mask's bounds ({corners})"
+        box, mask = _as_bbox(block.pixels[:, at]), _as_bbox(outline[:, at])
+        shown = np.floor(overlap[at] * 100) / 100  # never rounded up to the limit
+        return f"{block.subject(at)} is {box}, but its mask spans {mask}: IoU {shown:.2f}"
 
     return mask & ~block.has(BoxFlag.BAD_POLYGON), message
+
+
+def _as_bbox(xyxy: Floats) -> str:
+    return "[{:g}, {:g}, {:g}, {:g}]".format(*xyxy[:2], *(xyxy[2:] - xyxy[:2]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from detcheck.model.tables import BoxFlag, EntryFlag
 from detcheck.model.text import number
+from detcheck.rules.frames import size_text
 from detcheck.rules.registry import Hit, Marked, box_rule, noted, rule
 from detcheck.rules.scene import Block, Scene
 
@@ -162,6 +163,7 @@ def id_zero(scene: Scene) -> Iterator[Hit]:
     """
     dataset = scene.dataset
     zeros = np.flatnonzero(dataset.labels.annotations.id == 0)
+    zeros = zeros[scene.boxes.flags[zeros] & BoxFlag.MALFORMED == 0]
     # Any more in the same file are id-duplicate.
     _, first = np.unique(scene.entries.file[scene.boxes.entry[zeros]], return_index=True)
     for box in zeros[first].tolist():
@@ -184,5 +186,12 @@ def area_invalid(block: Block) -> Marked:
     if block.outline is None:
         return np.zeros(len(block.entry), bool), str
     area = block.scene.dataset.labels.annotations.area[block.where]
-    mask = ~((area > 0) & (area < np.inf)) & block.sound & ~block.has(BoxFlag.NO_AREA)
-    return mask, lambda at: f"{block.subject(at)} has `area` {number(area[at])}"
+    # A broken polygon has no area, and is reported for that.
+    excused = block.has(BoxFlag.NO_AREA | BoxFlag.BAD_POLYGON)
+
+    def message(at: int) -> str:
+        value = "not a number" if np.isnan(area[at]) else number(area[at])
+        sides = size_text(block.sides[:, at].round(2))
+        return f"{block.subject(at)} is {sides} pixels, but its `area` is {value}"
+
+    return ~((area > 0) & (area < np.inf)) & block.sound & ~excused, message

@@ -12,7 +12,7 @@ from detcheck.model.tables import BoxFlag, EntryFlag, Floats, Mask, Rows
 from detcheck.rules.conventions import Convention, find_conventions
 from detcheck.rules.frames import Frames
 from detcheck.rules.sightings import Sightings
-from detcheck.rules.twins import twins
+from detcheck.rules.twins import IOU_NOISE, twins
 from detcheck.rules.vocabulary import Vocabulary
 
 _BLOCK_BOXES = 1 << 16  # keeps temporaries small and in the processor's cache
@@ -20,14 +20,20 @@ _BLOCK_BOXES = 1 << 16  # keeps temporaries small and in the processor's cache
 # decimals passes, and half a percent does not.
 _NOMINAL_SIDE = 100.0
 _FEWEST_FOR_OUTLIERS = 50
+_SAMPLED_BOXES = 1 << 16  # so many give the same medians as all
+_BINARY_NOISE = 1e-7  # pixels of error that arithmetic adds to exact decimals
+_DECIMAL_NOISE = 5e-3  # pixels that a fraction loses by being written with six decimals
 
 
 class Scene:
-    def __init__(self, dataset: Dataset, policy: Policy) -> None:
+    def __init__(self, dataset: Dataset, policy: Policy, noise: float = _BINARY_NOISE) -> None:
         self.dataset, self.policy = dataset, policy
         self.traits = dataset.part.traits
         self.entries, self.boxes = dataset.labels.entries, dataset.labels.boxes
         self.links = dataset.links
+        # Pixels by which a box may pass an edge, and a rule's limit, and still be on it.
+        self.noise = noise
+        self.slack = max(noise, _DECIMAL_NOISE * self.traits.normalised)
         self.frames = Frames(dataset)
         self.vocabulary = Vocabulary(dataset)
 
@@ -53,9 +59,10 @@ class Scene:
         """For each class word, the median `log_size` and how far from it a box may be."""
         usual, allowed = np.zeros((2, len(self.dataset.labels.words)))
         allowed[:] = np.inf
-        step = max(1, len(self.boxes) // _BLOCK_BOXES)  # a sample gives the same medians
-        sample = Block(self, np.arange(0, len(self.boxes), step))
-        known = sample.sound & np.isfinite(sample.log_size) & (not self.traits.text)
+        if self.traits.text:
+            return usual, allowed
+        sample = Block(self, self._sample_of_each_class())
+        known = sample.sound & np.isfinite(sample.log_size)
         label, sizes = self.boxes.label[sample.where][known], sample.log_size[known]
         counts = np.bincount(label, minlength=len(usual))
         groups = np.split(sizes[np.argsort(label, kind="stable")], np.cumsum(counts)[:-1])
@@ -73,6 +80,15 @@ class Scene:
             stop = int(ends[min(int(np.searchsorted(ends, start + _BLOCK_BOXES)), len(ends) - 1)])
             yield Block(self, slice(start, stop) if order is None else order[start:stop])
             start = stop
+
+    def _sample_of_each_class(self) -> Rows:
+        label = self.boxes.label
+        rows = np.arange(0, len(label), max(1, len(label) // _SAMPLED_BOXES))
+        sampled = np.bincount(label[rows], minlength=len(self.dataset.labels.words))
+        rare = sampled < 2 * _FEWEST_FOR_OUTLIERS
+        if len(rows) == len(label) or not rare.any():
+            return rows
+        return np.concatenate([rows[~rare[label[rows]]], np.flatnonzero(rare[label])])
 
 
 @dataclass(eq=False)
@@ -108,13 +124,21 @@ class Block:
         return where.start + positions if isinstance(where, slice) else where[positions]
 
     def subject(self, position: int) -> str:
-        """How a message starts: "dog box", or "polygon" where there are no classes."""
-        name = self.scene.vocabulary.name_of_box(int(self.rows(np.array(position))))
+        """How a message starts: "dog box", or "the polygon at (4, 9)" where there is no class."""
+        name = self.class_of(position)
         is_polygon = self.outline is None and self.flags[position] & BoxFlag.POLYGON
         shape = "polygon" if is_polygon else "box"
-        if name is None:
-            return shape
-        return f"class {name} {shape}" if name.isdigit() else f"{name.strip()[:60]} {shape}"
+        if name:
+            return f"{name} {shape}"
+        x, y = self.written[:2, position]
+        placed = self.traits.text and np.isfinite(x + y)  # PaddleOCR has many on one line
+        return f"the {shape} at ({x:g}, {y:g})" if placed else f"the {shape}"
+
+    def class_of(self, position: int) -> str:
+        """As a message names it: "dog", or "class 7" if it has just a number."""
+        name = self.scene.vocabulary.name_of_box(int(self.rows(np.array(position))))
+        name = (name or "").strip()[:60]
+        return f"class {name}" if name.lstrip("-").replace(".", "", 1).isdigit() else name
 
     @cached_property
     def sound(self) -> Mask:
@@ -133,7 +157,10 @@ class Block:
     def overlaps(self) -> tuple[Rows, Rows]:
         """For each box, an earlier one in the same place of its own class, and of another."""
         label = self.scene.boxes.label[self.where]
-        return twins(self.pixels, self.entry, label, self.sound, self.limits.duplicate_iou)
+        # Boxes under an id that two images have may each be in another picture.
+        alone = self.scene.entries.flags[self.entry] & EntryFlag.SHARED_ID == 0
+        least = self.limits.duplicate_iou * (1 - IOU_NOISE)
+        return twins(self.pixels, self.entry, label, self.sound & alone, least)
 
     @cached_property
     def outline(self) -> Floats | None:
@@ -153,10 +180,13 @@ class Block:
     @cached_property
     def overhang(self) -> Floats:
         """(4, n) pixels past the left, top, right and bottom edge; NaN if the size is unknown."""
-        beyond = self.reach[2:] - self.size
-        frames = self.scene.frames
-        if frames.mismatch.any():
-            # Where two sizes are in question, a box is judged by the one that it fits better.
-            other = self.reach[2:] - frames.other.T.take(self.entry, axis=1)
-            beyond = np.where(other.max(axis=0) < beyond.max(axis=0), other, beyond)
-        return np.concatenate([-self.reach[:2], beyond])
+        return np.concatenate([-self.reach[:2], self.reach[2:] - self.frame])
+
+    @cached_property
+    def frame(self) -> Floats:
+        """The image's size or, where two are in question, the one that the box fits better."""
+        frames, far = self.scene.frames, self.reach[2:]
+        if not frames.mismatch.any():
+            return self.size
+        other = frames.other.T.take(self.entry, axis=1)
+        return np.where((far - other).max(axis=0) < (far - self.size).max(axis=0), other, self.size)

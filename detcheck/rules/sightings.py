@@ -32,6 +32,7 @@ class Sightings:
         self._compared = readable & dataset.usable & (links.naming != Naming.AMBIGUOUS)
         self._compared &= entries.flags & EntryFlag.SHARED_ID == 0
         self.content[self._compared] = dataset.images.content[links.image[self._compared]]
+        self._broken = (links.image >= 0) & ~readable & ~dataset.unfetched
         self._counted = dataset.usable & ((links.naming != Naming.MISSING) | dataset.unfetched)
         self.splits: Rows = links.splits * self._counted  # with reused splits made one
         self.reused = self._merge_reused()
@@ -92,14 +93,18 @@ class Sightings:
     def _merge_reused(self) -> list[int]:
         """Make splits that hold just the same images one, and return their bits."""
         size = len(self.content) + len(self._dataset.images.paths)
+        # Broken images cannot be compared, so they are just counted, in the last place.
+        content = np.where(self._broken, size, self.content)
         members = {}
         for bit in SPLIT_NAMES:
-            if len(own := self.content[self.splits & bit != 0]):
-                members[bit] = np.bincount(own, minlength=size) > 0
+            if len(own := content[self.splits & bit != 0]):
+                members[bit] = np.bincount(own, minlength=size + 1)
+                members[bit][:size] = members[bit][:size] > 0
         reused: dict[int, int] = {}
         for first, second in combinations(members, 2):
             merged = any(bits & second for bits in reused.values())
-            if not merged and np.array_equal(members[first], members[second]):
+            one, other = members[first], members[second]
+            if not merged and one[:size].any() and np.array_equal(one, other):
                 reused[first] = reused.get(first, first) | second
                 moved = self.splits & second != 0
                 self.splits[moved] = self.splits[moved] & (7 ^ second) | first

@@ -4,6 +4,8 @@ import numpy as np
 
 from detcheck.model.tables import Floats, Mask, Rows
 
+IOU_NOISE = 1e-9  # lets an IoU that is exactly at a limit count as such
+
 # Unrelated weights, so that the rows and columns of a grid of boxes get distinct keys.
 _WEIGHTS = np.array([0.4142, 0.2361, 0.1803, 0.1694])
 _KEY_LIMIT = 1e6
@@ -20,8 +22,8 @@ def iou(one: Floats, other: Floats) -> Floats:
 def twins(
     boxes: Floats, entry: Rows, label: Rows, sound: Mask, threshold: float
 ) -> tuple[Rows, Rows]:
-    """For each of the (4, n) boxes, the earliest of the same entry that overlaps it by `threshold`:
-    one of the same label, and one of another. -1 where there is none.
+    """For each of the (4, n) boxes, an earlier one of its entry that overlaps it by `threshold`:
+    one of the same label and, failing that, one of another. -1 where there is none.
 
     Boxes that overlap so much have nearly equal weighted sums of their corners, so each is
     compared with just its neighbours in order of that sum.
@@ -32,7 +34,7 @@ def twins(
     images = np.cumsum(np.diff(entry, prepend=entry[:1]) != 0)[rows]
     chosen = boxes[:, rows]
     sums = (_WEIGHTS[:, None] * chosen).sum(axis=0)
-    key = images * (4 * _KEY_LIMIT) + sums.clip(-_KEY_LIMIT, _KEY_LIMIT)
+    key = images * (5 * _KEY_LIMIT) + sums.clip(-_KEY_LIMIT, _KEY_LIMIT)
     order = np.argsort(key, kind="stable")
     longest = np.maximum(chosen[2] - chosen[0], chosen[3] - chosen[1])[order]
     rows, key = rows[order], key[order]
@@ -60,7 +62,8 @@ def twins(
         step += 1
         active = active[active + step < len(rows)]
         active = active[key[active + step] <= furthest[active]]
-    return np.where(same == none, -1, same), np.where(different == none, -1, different)
+    different[(different == none) | (same < none)] = -1
+    return np.where(same == none, -1, same), different
 
 
 def _area(boxes: Floats) -> Floats:

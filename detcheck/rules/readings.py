@@ -1,0 +1,85 @@
+"""The ways to read a box's four numbers, and how well each fits the images."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detcheck.model.dataset import Dataset
+from detcheck.model.options import Layout
+from detcheck.model.tables import BoxFlag, Floats, Mask, Rows
+
+LAYOUTS: tuple[Layout, ...] = ("center", "corners", "top-left")
+
+NEAR = 0.01  # of the image, for a box to fit a reading
+FAR = 0.05  # of the image, for a box to speak against one
+
+
+class Reading(NamedTuple):
+    layout: Layout
+    normalised: bool
+
+    @property
+    def meaning(self) -> str:
+        return {
+            "center": "centre, width and height",
+            "corners": "two corners",
+            "top-left": "top-left corner, width and height",
+        }[self.layout]
+
+    def __str__(self) -> str:
+        return f"{self.meaning} in {'fractions' if self.normalised else 'pixels'}"
+
+
+def to_numbers(xyxy: Floats, layout: Layout) -> Floats:
+    """The four numbers of each box as a format of this layout wrote them."""
+    low, high = xyxy[..., :2], xyxy[..., 2:]
+    if layout == "corners":
+        return xyxy
+    return np.concatenate([low if layout == "top-left" else (low + high) / 2, high - low], axis=-1)
+
+
+def to_corners(numbers: Floats, layout: Layout) -> Floats:
+    first, second = numbers[..., :2], numbers[..., 2:]
+    if layout == "corners":
+        return numbers
+    low = first if layout == "top-left" else first - second / 2
+    return np.concatenate([low, low + second], axis=-1)
+
+
+class Sample:
+    """The finite boxes among some rows."""
+
+    def __init__(self, dataset: Dataset, size: Floats, rows: Rows) -> None:
+        boxes, self.files = dataset.labels.boxes, len(dataset.files)
+        self.rows: Rows = rows[np.isfinite(boxes.xyxy[rows]).all(axis=1)]
+        entry = boxes.entry[self.rows]
+        self.file: Rows = dataset.labels.entries.file[entry]
+        self.size: Floats = size[entry]
+        self.xyxy: Floats = boxes.xyxy[self.rows]
+        self.numbers = to_numbers(self.xyxy, dataset.part.traits.layout)
+        # Bounds that come from points mean the same in every layout.
+        self.polygon: Mask = boxes.flags[self.rows] & BoxFlag.POLYGON != 0
+        self.polygon &= not len(dataset.labels.annotations)
+        self.total: Rows = np.bincount(self.file, minlength=self.files)
+
+    @classmethod
+    def of_files(cls, dataset: Dataset, size: Floats, wanted: Mask) -> "Sample":
+        return cls(dataset, size, np.flatnonzero(np.repeat(wanted, np.diff(dataset.first_box))))
+
+    def corners(self, layout: Layout) -> Floats:
+        return np.where(self.polygon[:, None], self.xyxy, to_corners(self.numbers, layout))
+
+    def shares(self, reading: Reading) -> Floats:
+        """The corners under a reading, as shares of the image; NaN if its size is unknown."""
+        xyxy = self.corners(reading.layout)
+        return xyxy if reading.normalised else xyxy / np.tile(self.size, 2)
+
+    def overhang(self, reading: Reading) -> Floats:
+        """How far outside each box is under a reading, as a share of its image; inf if inverted."""
+        xyxy, shares = self.corners(reading.layout), self.shares(reading)
+        outside = np.maximum(-shares[:, :2], shares[:, 2:] - 1).max(axis=1)
+        return np.where((xyxy[:, 2:] < xyxy[:, :2]).any(axis=1), np.inf, np.nan_to_num(outside))
+
+    def count(self, mask: Mask) -> Rows:
+        """By file."""
+        return np.bincount(self.file[mask], minlength=self.files)
