@@ -62,6 +62,13 @@ def completed(data: bytes) -> bytes:
     return _reencoded(data, picture, picture.format)
 
 
+def without_trailing_bytes(data: bytes) -> bytes:
+    """A JPEG up to its end marker, with the pixel data untouched."""
+    source = Source.of(data)
+    end, _ = jpeg.find_end(source, jpeg.read_header(source))
+    return data[:end]
+
+
 def _described(data: bytes, deep: bool = False) -> Picture:
     picture = describe(Source.of(data), deep)
     if picture.state not in (ImageState.SOUND, ImageState.TRUNCATED):

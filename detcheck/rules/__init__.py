@@ -9,6 +9,7 @@ from detcheck.rules import (  # noqa: F401  (importing a family registers its ru
     overlaps,
     polygons,
     records,
+    trainer_conditions,
 )
 from detcheck.rules.registry import RULES, Rule
 

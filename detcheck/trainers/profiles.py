@@ -1,21 +1,152 @@
-"""What each trainer does with each fault."""
+"""`--for`: judging a dataset as some trainers do."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from detcheck.model.errors import CannotRun
+from detcheck.model.findings import SEVERITIES, Severity
 from detcheck.model.options import Policy
 from detcheck.model.results import TrainerLoss
-from detcheck.rules.engine import Judgement
+from detcheck.model.text import did_you_mean, quoted
+from detcheck.rules import RULES
+from detcheck.rules.engine import Judgement, judge
 from detcheck.rules.findings import Located
+from detcheck.rules.registry import Hit
+from detcheck.trainers.catalogue import PROFILES, Reaction
+from detcheck.trainers.forecast import Forecast
+from detcheck.trainers.signatures import signatures
+
+__all__ = ["PROFILES", "canonical_names", "effect", "explain", "export_format", "policy_for"]
+
+_FORMATS = ("voc", "yolo", "coco", "icdar", "paddle")
+_DOES = {
+    "crash": "crashes",
+    "nan": "gets a NaN loss",
+    "skips-image": "skips the whole image",
+    "drops-box": "drops the box",
+    "keeps": "trains on it as it is",
+}
 
 
-def canonical_names(names: list[str]) -> list[str]:
-    raise NotImplementedError
+def canonical_names(names: Iterable[str]) -> list[str]:
+    """Each trainer once, whichever of its names was given."""
+    known = {
+        _plain(alias): name
+        for name, profile in PROFILES.items()
+        for alias in (name, *profile.aliases)
+    }
+    found = []
+    for name in names:
+        if _plain(name) not in known:
+            hint = f"{did_you_mean(name.lower(), PROFILES)} The trainers are {', '.join(PROFILES)}."
+            raise CannotRun(f"--for names {quoted(name)}, which is not a trainer.", hint.strip())
+        found.append(known[_plain(name)])
+    return list(dict.fromkeys(found))
 
 
-def policy_for(trainers: list[str], policy: Policy) -> Policy:
-    raise NotImplementedError
+def policy_for(trainers: Sequence[str], policy: Policy) -> Policy:
+    """The strictest of the trainers' levels and thresholds, and the needs of them all."""
+    profiles = [PROFILES[name] for name in trainers]
+    levels: dict[str, Severity] = {}
+    limits: dict[str, int] = {}
+    needs = set(policy.needs)
+    for profile in profiles:
+        for reaction in profile.reactions:
+            for rule in reaction.rule_ids:
+                level = levels.get(rule, RULES[rule].severity)
+                levels[rule] = _worst([level, _level(reaction, rule)])
+        for name, value in profile.thresholds.items():
+            strictest = min if name.startswith("max_") else max
+            limits[name] = strictest(value, limits.get(name, value))
+        needs.update(profile.needs, (f"not-{f}" for f in _FORMATS if f not in profile.formats))
+    return replace(
+        policy,
+        levels={**levels, **policy.levels},
+        thresholds=replace(policy.thresholds, **limits),
+        needs=frozenset(needs),
+    )
 
 
 def explain(
-    trainers: list[str], judgements: list[Judgement], located: list[Located]
+    trainers: Sequence[str], judgements: Sequence[Judgement], located: Sequence[Located]
 ) -> list[TrainerLoss]:
-    """Fill each finding's effect, and count what each trainer loses."""
-    raise NotImplementedError
+    """Give each finding its effect and its own severity, and count what each trainer loses."""
+    forecasts = {
+        (name, judgement.scene): Forecast(PROFILES[name], judgement.scene)
+        for name in trainers
+        for judgement in judgements
+    }
+    levels = policy_for(trainers, Policy()).levels
+    for finding, scene, hit in located:
+        rule = finding.rule
+        reactions = {name: forecasts[name, scene].reaction_to(rule, hit) for name in trainers}
+        known = {name: reaction for name, reaction in reactions.items() if reaction}
+        finding.effect = (
+            " ".join(f"{PROFILES[n].title} {effect(r)}." for n, r in known.items()) or None
+        )
+        if finding.severity == levels.get(rule):  # else the user has set it
+            finding.severity = _worst(_level(reaction, rule) for reaction in reactions.values())
+    unfiltered = list(map(_unfiltered, judgements))
+    losses = []
+    for name in trainers:
+        pairs = zip((forecasts[name, j.scene] for j in judgements), unfiltered, strict=True)
+        counts = [
+            (forecast.skipped_images, forecast.lost_boxes, forecast.crashes(hits))
+            for forecast, hits in pairs
+            if forecast.reads_format
+        ]
+        if counts:
+            totals = map(sum, zip(*counts, strict=True))
+            losses.append(TrainerLoss(name, PROFILES[name].title, *totals))
+    return losses
+
+
+def export_format(trainers: Sequence[str]) -> str:
+    """A format that they all read."""
+    profiles = sorted((PROFILES[name] for name in trainers), key=lambda profile: profile.library)
+    for format in profiles[0].formats:
+        if all(format in profile.formats for profile in profiles):
+            return format
+    titles = " and ".join(profile.title for profile in profiles)
+    raise CannotRun(f"{titles} read no format in common.", "Export once for each.")
+
+
+@cache
+def effect(reaction: Reaction) -> str:
+    """What the trainer does, as words to follow its name."""
+    does = reaction.does or _DOES[reaction.outcome]
+    prints = reaction.prints
+    if prints is None and reaction.error:
+        prints = signatures()[reaction.error].message
+    return f"{does} (`{prints}`)" if prints else does
+
+
+def _unfiltered(judgement: Judgement) -> dict[str, list[Hit]]:
+    """A trainer crashes on a fault whether or not the report is asked to show it."""
+    scene = judgement.scene
+    if not scene.policy.select and not scene.policy.ignore:
+        return judgement.hits
+    policy = replace(
+        scene.policy, select=(), ignore=("image-near-duplicate",)
+    )  # slow, and no crash
+    return judge(scene.dataset, policy).hits
+
+
+def _level(reaction: Reaction | None, rule: str) -> Severity:
+    usual = RULES[rule].severity
+    if reaction is None or reaction.outcome == "keeps":
+        return usual
+    if reaction.level:
+        return reaction.level
+    if reaction.outcome == "harmless":
+        return "warning" if usual == "error" else usual
+    return _worst([usual, "warning"]) if reaction.outcome in ("drops-box", "risk") else "error"
+
+
+def _worst(levels: Iterable[Severity]) -> Severity:
+    return min(levels, key=SEVERITIES.index)
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

@@ -18,7 +18,8 @@ class Signature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cause: str
     otherwise: str = ""  # the likely cause when no record is at fault
     rules: tuple[str, ...] = ()  # those whose findings can cause it
-    about: tuple[str, ...] = ()  # a finding counts only if its message has one of these words
+    exact: bool = False  # as with a "data" verdict, the profile tells just which records cause it
+    in_model: bool = False  # records that the loader leaves out cannot cause it
     also_check: tuple[str, ...] = ()  # rules that are often blamed for it, wrongly
     # An error ends the run. A symptom may follow from another message. After a warning, it goes on.
     stage: Literal["error", "symptom", "warning"] = "error"
@@ -32,6 +33,10 @@ class Signature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     general: bool = False  # any trainer may print it, though it is best known from this one
     id: str = ""
     trainer: str = ANY_TRAINER
+
+    @property
+    def message(self) -> str:
+        return self.shown or self.texts[0]
 
 
 @cache

@@ -1,7 +1,6 @@
 import io
 import re
 import textwrap
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +10,7 @@ from detcheck.trainers.log_search import search_log
 from detcheck.trainers.log_text import BLOCK_BYTES
 from detcheck.trainers.root_cause import root_causes
 from detcheck.trainers.signatures import signatures
-
-_SAMPLES = Path(__file__).with_name("logs.txt").read_text(encoding="utf-8")
-_PARSED = re.findall(r"^=== (\S+)\n(.*?)^--- near miss\n(.*?)(?=^===|\Z)", _SAMPLES, re.M | re.S)
-LOGS = {name: log for name, log, _ in _PARSED}
-NEAR_MISSES = {name: miss for name, _, miss in _PARSED}
+from tests.trainers.sample_logs import LOGS, NEAR_MISSES
 
 PROGRESS = "\rEpoch 3/50:  12%|██▍       | 30/250 [00:14<01:43,  2.12it/s, loss=1.93]" * 3 + "\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'

@@ -2,6 +2,7 @@
 
 # isort: off
 from detcheck.repair.fixes import files, images, copies, classes, records, boxes  # noqa: F401
+from detcheck.repair.fixes import trainer_conditions  # noqa: F401
 from detcheck.repair.fixes.registry import FIXES
 
 # isort: on

@@ -1,0 +1,68 @@
+"""What a trainer does with each fault, read from `behaviour/`: one file for each trainer."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Literal
+
+import msgspec
+
+from detcheck.model.findings import Severity
+
+Outcome = Literal[
+    "crash",
+    "nan",
+    "wrong",  # runs, and learns or scores something false
+    "skips-image",
+    "drops-box",
+    "risk",  # depends on the version, the settings or chance, so it is not counted
+    "keeps",  # uses the fault as it is
+    "harmless",
+]
+
+# A box gets one of these findings at most, so any of them may hide another fault of that box.
+GEOMETRY = (
+    "box-not-finite",
+    "coords-convention",
+    "box-inverted",
+    "box-zero-area",
+    "box-negative",
+    "box-out-of-image",
+)
+
+
+class Reaction(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One thing that a trainer does. The earliest that fits a finding explains it."""
+
+    rules: tuple[str, ...]  # "geometry" stands for GEOMETRY
+    outcome: Outcome
+    when: str = ""  # a box or image condition; what is lost is counted by it, not by findings
+    limit: float = 0  # for that test
+    values: tuple[str, ...] = ()  # for that test
+    formats: tuple[str, ...] = ()  # none means all that the trainer reads
+    does: str = ""  # in words, where the outcome's own are not enough
+    error: str = ""  # the id of the message that it prints
+    prints: str | None = None  # in place of that message's text
+    level: Severity | None = None  # in place of the outcome's
+
+    @property
+    def rule_ids(self) -> list[str]:
+        return [one for rule in self.rules for one in (GEOMETRY if rule == "geometry" else [rule])]
+
+
+class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    source: str  # the code and version that the reactions are true of
+    formats: tuple[str, ...]  # that it reads; `export --for` writes the first
+    marks: tuple[str, ...]  # texts that give it away in a log
+    reactions: tuple[Reaction, ...]
+    aliases: tuple[str, ...] = ()
+    run: bool = False  # scripts/trainer_proof checks the reactions against the real library
+    library: bool = False  # other trainers call it, so its marks say less than theirs
+    needs: tuple[str, ...] = ()  # conditions that rules test for this trainer alone
+    thresholds: dict[str, int] = {}
+
+
+PROFILES: Mapping[str, Profile] = {
+    file.name.removesuffix(".toml"): msgspec.toml.decode(file.read_bytes(), type=Profile)
+    for file in sorted(files(__package__).joinpath("behaviour").iterdir(), key=str)
+}

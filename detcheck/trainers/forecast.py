@@ -1,0 +1,124 @@
+"""What one trainer would do with one dataset, record by record."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from detcheck.model.tables import EntryFlag, Mask
+from detcheck.rules.registry import Hit
+from detcheck.rules.scene import Scene
+from detcheck.trainers.box_conditions import BOX_CONDITIONS
+from detcheck.trainers.catalogue import Profile, Reaction
+from detcheck.trainers.image_conditions import IMAGE_CONDITIONS
+
+_NOT_READ = Reaction((), "keeps", does="does not read it, as no split or label file names it")
+_SKIPPED = Reaction((), "keeps", does="skips this image, for another of its faults")
+_OTHER_FORMAT = Reaction((), "risk", does="does not read this format")
+
+
+class Forecast:
+    def __init__(self, profile: Profile, scene: Scene) -> None:
+        self.scene = scene
+        self.reads_format = scene.traits.name in profile.formats
+        reactions = [
+            reaction
+            for reaction in profile.reactions
+            if self.reads_format and scene.traits.name in (reaction.formats or profile.formats)
+        ]
+        self._by_rule: dict[str, list[Reaction]] = defaultdict(list)
+        for reaction in reactions:
+            for rule in reaction.rule_ids:
+                self._by_rule[rule].append(reaction)
+        self._boxes, self._entries = _marked(reactions, scene)
+
+    def reaction_to(self, rule: str, hit: Hit) -> Reaction | None:
+        """None where nothing is known of it."""
+        if not self.reads_format:
+            return _OTHER_FORMAT if rule == "layout-unsupported" else None
+        if hit.entry >= 0 and not self._read[hit.entry]:
+            return _NOT_READ
+        own = next((each for each in self._by_rule[rule] if self._fits(each, hit)), None)
+        decisive = own and own.outcome in ("skips-image", "crash")
+        return _SKIPPED if not decisive and hit.entry >= 0 and self._skipped[hit.entry] else own
+
+    def is_lost(self, hit: Hit) -> bool:
+        """Whether the record is left out before the model sees it."""
+        if hit.box >= 0 and self._lost[hit.box]:
+            return True
+        return hit.entry >= 0 and bool(self._skipped[hit.entry] or not self._read[hit.entry])
+
+    def crashes(self, hits: Mapping[str, Sequence[Hit]]) -> int:
+        """How many of the hits, by rule, stop the run or make its loss NaN."""
+        reactions = (self.reaction_to(rule, hit) for rule in hits for hit in hits[rule])
+        return sum(each is not None and each.outcome in ("crash", "nan") for each in reactions)
+
+    @property
+    def skipped_images(self) -> int:
+        real = self.scene.entries.flags & EntryFlag.NO_IMAGE == 0
+        images = self.scene.links.image[self._skipped & real]
+        return len(np.unique(images[images >= 0])) + int((images < 0).sum())
+
+    @property
+    def lost_boxes(self) -> int:
+        return int(self._lost.sum())
+
+    def _fits(self, reaction: Reaction, hit: Hit) -> bool:
+        if not reaction.when:
+            return True
+        if hit.box >= 0 and reaction in self._boxes:
+            return bool(self._boxes[reaction][hit.box])
+        if hit.entry >= 0:
+            return bool(self._entries[reaction][hit.entry]) and reaction.when != "any-box"
+        if reaction.when == "noted":  # of a whole file, as a byte order mark is
+            return any(word in hit.message for word in reaction.values or [""])
+        # What else has no entry but a row is the convention of a whole label file.
+        entries = self.scene.entries.file == hit.other
+        return hit.other >= 0 and bool(self._entries[reaction][entries].any())
+
+    @cached_property
+    def _read(self) -> Mask:
+        """YOLO loaders start from the images, and the others from the labels."""
+        scene, splits = self.scene, self.scene.links.splits
+        read: Mask = (scene.entries.file >= 0) | scene.traits.normalised
+        if scene.traits.file_per_image and splits.any():
+            read &= splits != 0
+        return read
+
+    @cached_property
+    def _skipped(self) -> Mask:
+        return self._read & _union(self._entries, "skips-image", len(self._read))
+
+    @cached_property
+    def _lost(self) -> Mask:
+        entry = self.scene.boxes.entry
+        dropped = _union(self._boxes, "drops-box", len(entry))
+        of_images = {r: mask for r, mask in self._entries.items() if r not in self._boxes}
+        dropped |= _union(of_images, "drops-box", len(self._read))[entry]
+        return (dropped & self._read[entry]) | self._skipped[entry]
+
+
+@np.errstate(all="ignore")  # the columns hold whatever users wrote
+def _marked(
+    reactions: list[Reaction], scene: Scene
+) -> tuple[dict[Reaction, Mask], dict[Reaction, Mask]]:
+    """The boxes, and the entries, that meet each reaction's condition."""
+    boxes = {r: np.zeros(len(scene.boxes), bool) for r in reactions if r.when in BOX_CONDITIONS}
+    for block in scene.blocks():
+        for reaction, mask in boxes.items():
+            mask[block.where] = BOX_CONDITIONS[reaction.when](block, reaction)
+    entries = {
+        r: IMAGE_CONDITIONS[r.when](scene, r) for r in reactions if r.when in IMAGE_CONDITIONS
+    }
+    for reaction, mask in boxes.items():
+        entries[reaction] = np.bincount(scene.boxes.entry[mask], minlength=len(scene.links)) > 0
+    return boxes, entries
+
+
+def _union(masks: dict[Reaction, Mask], outcome: str, size: int) -> Mask:
+    union = np.zeros(size, bool)
+    for reaction, mask in masks.items():
+        if reaction.outcome == outcome:
+            union |= mask
+    return union

@@ -1,0 +1,115 @@
+"""The tables of docs/trainers.md and docs/errors.md: `python -m detcheck.trainers.manual docs`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from detcheck.trainers.catalogue import PROFILES, Reaction
+from detcheck.trainers.profiles import effect
+from detcheck.trainers.signatures import ANY_TRAINER, Signature, signatures
+
+MARKER = "<!-- The rest is written by `python -m detcheck.trainers.manual docs`. -->\n"
+
+_VERDICTS = {
+    "data": "**The data causes this.**",
+    "maybe-data": "**The data may cause this.**",
+    "not-data": "**The data does not cause this.**",
+}
+# Conditions that say no more than their rule have no words.
+_WHEN = {
+    "area-negative": "`area` is negative",
+    "area-not-positive": "`area` is 0 or less",
+    "class-above-all": "the id is negative, or {limit:g} or more above the largest listed",
+    "class-written-as": "the class matches `{values}`",
+    "declared-is-not-upright-size": "the declared size is not the displayed one",
+    "empty-when-clipped": "nothing is left after clipping",
+    "entry-unreadable": "an image's whole label is unusable",
+    "exact-repeat": "the row is identical to another",
+    "flat": "a side is 0",
+    "flips-backwards": "xmin > xmax, or xmax alone is past the edge",
+    "illegible": "the text is `###` or `*`",
+    "image-mode": "the mode is {values}",
+    "image-smaller": "a side is under {limit:g} pixels",
+    "image-type-other-than": "the content is not {values}",
+    "inverted": "a side is negative",
+    "labelled-as-stored": "labels follow the stored pixels",
+    "labelled-upright": "labels follow the displayed image",
+    "lacks": "it lacks {values}",
+    "no-area": "a side is 0 or less",
+    "no-declared-size": "there is no `<size>`",
+    "no-usable-polygon": "under 3 points, or an odd count",
+    "not-finite": "a value is not finite",
+    "noted": "the finding mentions {values}",
+    "outside-unit-range": "a corner is under -1e-8, over 1.00001 or NaN",
+    "past-declared-size": "a corner is past {limit:g} times the declared size",
+    "side-under": "a side is under {limit:g} pixel",
+    "starts-past-the-image": "it starts right of or below the image",
+    "surplus": "over {limit:g} boxes",
+    "text-too-thin": "flat, or a clipped side is under {limit:g} pixels",
+    "too-few-points": "under 3 points",
+    "unseen-by-darknet": "labels are not beside their images",
+    "wraps-below-one": "a value is 0 or less",
+    "yolo-value-above": "a value is over {limit:g}, or NaN",
+    "yolo-value-below": "the centre is under {limit:g}, or a side is negative",
+}
+
+
+def updated_pages(docs: Path) -> dict[Path, str]:
+    """Each page, with what follows its marker written anew."""
+    parts = {"trainers.md": _trainers(), "errors.md": _errors()}
+    pages = {}
+    for name, lines in parts.items():
+        opening = (docs / name).read_text(encoding="utf-8").partition(MARKER)[0]
+        pages[docs / name] = opening + MARKER + "\n".join(lines) + "\n"
+    return pages
+
+
+def _trainers() -> Iterator[str]:
+    yield from ("", "| `--for` | Also | Reads | Evidence |", "| --- | --- | --- | --- |")
+    for name, profile in PROFILES.items():
+        cells = f"[`{name}`](#{name})", ", ".join(profile.aliases), ", ".join(profile.formats)
+        yield _row(*cells, "run" if profile.run else "read from source")
+    for name, profile in PROFILES.items():
+        evidence = "Run" if profile.run else "Read from source, not run"
+        yield from ("", f"### {name}", "", f"{evidence}: {profile.source}.", "")
+        yield from (f"| Rules | When | {profile.title} |", "| --- | --- | --- |")
+        for reaction in profile.reactions:
+            yield _row(", ".join(reaction.rules), _when(reaction), effect(reaction))
+
+
+def _when(reaction: Reaction) -> str:
+    told = reaction.values != (".*",) and (reaction.when != "noted" or reaction.values)
+    words = _WHEN.get(reaction.when, "") if told else ""
+    words = words.format(limit=reaction.limit, values=" or ".join(reaction.values))
+    return ": ".join(filter(None, [", ".join(reaction.formats).upper(), words]))
+
+
+def _errors() -> Iterator[str]:
+    titles = {name: profile.title for name, profile in PROFILES.items()}
+    for trainer, title in {ANY_TRAINER: "Any trainer", **titles}.items():
+        yield from ("", f"## {title}")
+        for error in signatures().values():
+            if error.trainer == trainer:
+                yield from _error(error)
+
+
+def _error(error: Signature) -> Iterator[str]:
+    yield from ("", f"### `{error.message}`", "")
+    if error.texts[1:]:
+        yield from ("Also: " + ", ".join(f"`{text}`" for text in error.texts[1:]), "")
+    if error.near:
+        yield from (f"After `{error.near[0]}` in the log.", "")
+    yield f"{_VERDICTS[error.verdict]} {error.cause}"
+    if error.rules:
+        yield from ("", "- Rules: " + ", ".join(f"`{rule}`" for rule in error.rules))
+    if error.otherwise:
+        yield f"- If they find nothing: {error.otherwise}"
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+if __name__ == "__main__":
+    for page, text in updated_pages(Path(sys.argv[1])).items():
+        page.write_text(text, encoding="utf-8", newline="\n")
