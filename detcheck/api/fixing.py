@@ -139,8 +139,7 @@ def repair_settings(
     own = FixOptions.__annotations__.keys() - Options.__annotations__.keys()
     common: Options = {k: v for k, v in options.items() if k not in own}  # type: ignore[assignment]
     settings = resolve([] if path is None else [path], common)
-    if not in_place:  # no image changes in place, so what decoding finds could not be acted on
-        settings = replace(settings, read=replace(settings.read, deep=True))
+    settings = replace(settings, read=replace(settings.read, deep=options.get("deep") is not False))
     return settings, repair, options.get("link")
 
 

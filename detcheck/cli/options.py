@@ -76,7 +76,7 @@ def trainer(
 def judging(
     deep: Annotated[
         bool | None,
-        Option(help="Decode every image; fix and export always do.", show_default=False),
+        Option(help="Decode every image, as fix and export do by default.", show_default=False),
     ] = None,
     select: Annotated[
         list[str] | None,

@@ -36,6 +36,8 @@ class BoxFlag:
     NO_VOC_TAGS = 1 << 16  # pose, truncated or difficult
     BOX_BEFORE_NAME = 1 << 17
     NO_TRANSCRIPTION = 1 << 18
+    ILLEGIBLE = 1 << 19  # its transcription is ### or *
+    KEYPOINT_OUTSIDE = 1 << 20  # by over 1% of the image, in a YOLO pose row
 
     BAD_POLYGON = TOO_FEW_POINTS | ODD_NUMBERS | FLAT_POLYGON | CROSSED | BAD_MASK
 

@@ -1,29 +1,29 @@
 """One pass of edits to one dataset. Fixes say what to do; this does it and records it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
 from detcheck.formats import format_named
-from detcheck.formats.document import Document, Lines
-from detcheck.model import limits, paths
+from detcheck.formats.document import Document
 from detcheck.model.dataset import Place
 from detcheck.model.findings import Action, Change
 from detcheck.model.options import RepairOptions
 from detcheck.model.shapes import Shape
 from detcheck.model.tables import BoxFlag, EntryFlag
-from detcheck.repair.ledger import Ledger, Trail
+from detcheck.repair.ledger import Ledger, Trail, excerpts
+from detcheck.repair.lists import ListEditor
 from detcheck.repair.pictures import Pictures
+from detcheck.repair.removal import Remover
 from detcheck.repair.workspace import Workspace
 from detcheck.rules.scene import Scene
-from detcheck.runtime.files import Unreadable, read_bytes
 
 
 class Editor:
     def __init__(
         self,
         scene: Scene,
+        scenes: list[Scene],
         workspace: Workspace,
         ledger: Ledger,
         pictures: Pictures,
@@ -32,17 +32,18 @@ class Editor:
     ) -> None:
         self.scene, self.dataset, self.options = scene, scene.dataset, options
         self.workspace, self.ledger, self.pictures = workspace, ledger, pictures
+        self.scenes = scenes  # of every dataset in the folder
         self.format = format_named(scene.traits.name)
         self.aside: set[int] = set()
         # What was changed so much that other fixes must wait for the next pass's tables.
         self.held_entries: set[int] = set()
         self.held_files: set[int] = set()
         self.drops: dict[int, tuple[str, str, bool]] = {}  # by box: rule, reason, whether lost
+        self.lists = ListEditor(self.dataset, workspace, self.record)
+        self._remover = Remover(scene, workspace, foreign)
         self._foreign = foreign
         self._documents: dict[int, Document] = {}
         self._edited: set[int] = set()
-        self._lists: dict[int, Lines] = {}
-        self._unlisted: set[int] = set()
         self._removed: dict[int, set[int]] = defaultdict(set)
 
     def is_open(self, entry: int) -> bool:
@@ -99,7 +100,7 @@ class Editor:
         """An edit to something other than a box."""
         document = self.document(file)
         self._trail(file)
-        if entry >= 0 and rule != "label-syntax":
+        if entry >= 0:
             index = self.dataset.entry_in_file(entry)
             before = document.entry_text(index)
             how(document)
@@ -110,14 +111,8 @@ class Editor:
             after = document.dump().decode(errors="replace")
         if after != before:
             self._edited.add(file)
-            self.record(
-                rule,
-                self.dataset.files[file],
-                "changed",
-                reason,
-                entry,
-                *_differences(before, after),
-            )
+            path = self.dataset.files[file]
+            self.record(rule, path, "changed", reason, entry, *excerpts(before, after))
 
     def set_aside(self, entry: int, rule: str, reason: str, lost: bool = True) -> None:
         """Take an image out of the dataset with its label and its lines in lists."""
@@ -130,36 +125,11 @@ class Editor:
         if file >= 0:
             before = self._remove_label(entry, file, boxes, rule)
         for row in self.scene.sightings.listings.get(entry, ()) if dataset.part.lists else ():
-            self.rewrite_listing(row, None, rule, reason)
-        images = self._images_to_remove(entry)
-        for image in images:
-            self.workspace.remove(image)
+            self.lists.rewrite(row, None, rule, reason)
+        images = self._remover.remove_images(entry, self.scenes)
         if path := dataset.label_path(entry) or next(iter(images), None):
             self._count(self.record(rule, path, "set-aside", reason, entry, before), boxes)
         self.ledger.lost[rule] += len(boxes) * lost
-
-    def rewrite_listing(self, row: int, text: str | None, rule: str, reason: str) -> None:
-        """Replace the name on a line of a list, or with None drop the line."""
-        listings = self.dataset.listings
-        number, item = int(listings.file[row]), listings.item[row]
-        listed = self.dataset.part.lists[number]
-        if row in self._unlisted or text == listed.written[item]:
-            return
-        lines = self.list_lines(number)
-        index, before = listed.lines[item] - 1, listed.written[item]
-        lines.texts[index] = text
-        if text is None:
-            self._unlisted.add(row)
-        action: Action = "dropped" if text is None else "changed"
-        change = self.record(
-            rule, listed.path, action, reason, int(listings.entry[row]), before, text
-        )
-        change.line = index + 1
-
-    def list_lines(self, number: int) -> Lines:
-        if number not in self._lists:
-            self._lists[number] = Lines(self.workspace.read(self.dataset.part.lists[number].path))
-        return self._lists[number]
 
     def record(
         self,
@@ -199,8 +169,7 @@ class Editor:
         for file in sorted(self._edited):
             if self.dataset.files[file] not in self.workspace.gone:
                 self.workspace.write(self.dataset.files[file], self._documents[file].dump())
-        for number, lines in self._lists.items():
-            self.workspace.write(self.dataset.part.lists[number].path, lines.dump())
+        self.lists.finish()
 
     def _find(self, box: int) -> tuple[Document, Place]:
         return self.document(self.file_of(self.scene.boxes.entry[box])), self.dataset.place(box)
@@ -251,12 +220,13 @@ class Editor:
 
     def _remove_label(self, entry: int, file: int, boxes: list[int], rule: str) -> str | None:
         """Returns what was removed, as it was written."""
-        path = self.dataset.files[file]
         self._trail(file)
         self._removed[file].update(self.dataset.place(box).record for box in boxes)
         if self.scene.traits.file_per_image:
-            self.workspace.remove(path)
-            return self._whole_text(path, entry, rule)
+            written, unparsed = self._remover.remove_label_file(entry)
+            self.ledger.unparsed += unparsed
+            self.ledger.lost[rule] += unparsed
+            return written
         document, index = self.document(file), self.dataset.entry_in_file(entry)
         text = document.entry_text(index)
         if len(self.dataset.labels.annotations):  # they stand apart from their image
@@ -268,52 +238,3 @@ class Editor:
         document.drop_entry(index)
         self._edited.add(file)
         return text
-
-    def _whole_text(self, path: str, entry: int, rule: str) -> str | None:
-        try:
-            data = read_bytes(self.workspace.locate(path), limits.IMAGE_LABEL_BYTES)
-        except Unreadable:
-            data = None
-        if self.scene.entries.flags[entry] & EntryFlag.UNREADABLE:
-            estimate = len(re.findall(self.format.record_mark, data)) if data else 0
-            self.ledger.unparsed += estimate
-            self.ledger.lost[rule] += estimate
-        # A link may lead to any file on the machine, whose text must not reach the copy.
-        if data is None or self._foreign(path):
-            return None
-        return data.decode(errors="backslashreplace")
-
-    def _images_to_remove(self, entry: int) -> list[str]:
-        scene, dataset = self.scene, self.dataset
-        if image := dataset.image_path(entry):
-            self._users[image] -= 1
-            # In a format with no list of its images, one that stays becomes a background.
-            alone = scene.traits.file_per_image or not self._users[image]
-            return [image] if alone and self.pictures.may_remove(image, scene) else []
-        if not (dataset.labels_only and scene.traits.file_per_image):
-            return []
-        source = dataset.part.sources[scene.links.source[entry]]
-        stem = source.stems[source.names.index(paths.name_of(dataset.files[entry]))]
-        folders = [(path, self.workspace.source[path]) for path in source.image_folders]
-        return [paths.join(p, f.images[i]) for p, f in folders for i in f.alike(f"{stem}.*")]
-
-    @cached_property
-    def _users(self) -> Counter[str]:
-        image_paths = self.dataset.images.paths
-        return Counter(image_paths[row] for row in self.scene.links.image.tolist() if row >= 0)
-
-
-_CONTEXT = 40
-_LONGEST_EXCERPT = 2000
-
-
-def _differences(before: str, after: str) -> tuple[str, str]:
-    """Short texts whole, and long ones from where they start to differ."""
-    if max(len(before), len(after)) <= _LONGEST_EXCERPT:
-        return before, after
-    start = 0
-    while before[start : start + _CONTEXT] == after[start : start + _CONTEXT]:
-        step = 1 << 16
-        start += step if before[start : start + step] == after[start : start + step] else _CONTEXT
-    window = slice(max(0, start - _CONTEXT), start + _LONGEST_EXCERPT)
-    return before[window], after[window]

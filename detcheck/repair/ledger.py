@@ -12,6 +12,8 @@ from detcheck.model.text import counted, valid_json
 
 SCHEMA = 1
 _ALWAYS_ALLOWED = 20  # lost boxes
+_LONGEST_EXCERPT = 2000
+_CONTEXT = 40
 
 _WAYS_OUT = {
     "image-missing": "Give --images DIR if the images are elsewhere",
@@ -66,6 +68,18 @@ class Ledger:
                 f"written. {most:,} are lost to {rule}, as in {first.file}: {first.reason}.",
                 f"{way_out}, or accept the loss with --max-loss {needed:g}.",
             )
+
+
+def excerpts(before: str, after: str) -> tuple[str, str]:
+    """Of two texts that differ: short ones whole, and long ones from where they part."""
+    if max(len(before), len(after)) <= _LONGEST_EXCERPT:
+        return before, after
+    start = 0
+    for step in (1 << 16, _CONTEXT):
+        while before[start : start + step] == after[start : start + step]:
+            start += step
+    window = slice(max(0, start - _CONTEXT), start + _LONGEST_EXCERPT)
+    return before[window], after[window]
 
 
 def as_json_lines(changes: Iterable[Change]) -> bytes:

@@ -1,7 +1,47 @@
-"""What a line of a list should say."""
+"""Editing the files that list a dataset's images."""
 
+from collections.abc import Callable
+
+from detcheck.formats.document import Lines
 from detcheck.model import paths
 from detcheck.model.dataset import Dataset
+from detcheck.model.findings import Change
+from detcheck.repair.workspace import Workspace
+
+
+class ListEditor:
+    def __init__(
+        self, dataset: Dataset, workspace: Workspace, record: Callable[..., Change]
+    ) -> None:
+        self._dataset, self._workspace, self._record = dataset, workspace, record
+        self._opened: dict[str, Lines] = {}
+        self._dropped: set[int] = set()
+
+    def rewrite(self, row: int, text: str | None, rule: str, reason: str) -> None:
+        """Replace the name of a listing, or with None drop its line."""
+        listings = self._dataset.listings
+        listed, item = self._dataset.part.lists[listings.file[row]], listings.item[row]
+        before, line = listed.written[item], listed.lines[item]
+        if row in self._dropped or text == before:
+            return
+        self._open(listed.path).texts[line - 1] = text
+        if text is None:
+            self._dropped.add(row)
+        action, entry = "dropped" if text is None else "changed", int(listings.entry[row])
+        self._record(rule, listed.path, action, reason, entry, before, text).line = line
+
+    def remove_mark(self, path: str, rule: str, reason: str) -> None:
+        self._open(path).marked = False
+        self._record(rule, path, "changed", reason)
+
+    def finish(self) -> None:
+        for path, lines in self._opened.items():
+            self._workspace.write(path, lines.dump())
+
+    def _open(self, path: str) -> Lines:
+        if path not in self._opened:
+            self._opened[path] = Lines(self._workspace.read(path))
+        return self._opened[path]
 
 
 def listed_name(dataset: Dataset, row: int) -> str:

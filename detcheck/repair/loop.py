@@ -56,10 +56,10 @@ def clean(
         """Whether it changed anything."""
         nonlocal judgements
         count = len(ledger.changes)
-        pictures.scenes = [judgement.scene for judgement in judgements]
+        scenes = [judgement.scene for judgement in judgements]
         editors = [
-            Editor(scene, workspace, ledger, pictures, options, is_foreign)
-            for scene in pictures.scenes
+            Editor(scene, scenes, workspace, ledger, pictures, options, is_foreign)
+            for scene in scenes
         ]
         step(editors, judgements)
         for editor in editors:

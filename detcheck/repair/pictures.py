@@ -6,7 +6,6 @@ from typing import NamedTuple
 from detcheck.model import limits
 from detcheck.model.findings import Change
 from detcheck.repair.workspace import Workspace, write_draft
-from detcheck.rules.scene import Scene
 from detcheck.runtime.files import Unreadable, read_bytes
 from detcheck.runtime.workers import Workers
 
@@ -25,7 +24,6 @@ class Pictures:
     def __init__(self, workspace: Workspace, workers: Workers) -> None:
         self._workspace, self._workers = workspace, workers
         self._queued: dict[str, tuple[Rewrite, Change]] = {}
-        self.scenes: list[Scene] = []
         self.tried: set[tuple[str, str]] = set()  # path and rule; a rewrite is never repeated
         self.failures: list[str] = []
 
@@ -33,13 +31,6 @@ class Pictures:
         """One rewrite of an image to a pass; a second fault is found again in the next."""
         if (path, change.rule) not in self.tried:
             self._queued.setdefault(path, (rewrite, change))
-
-    def may_remove(self, path: str, scene: Scene) -> bool:
-        """A COCO or PaddleOCR file can let go of an image that another dataset still uses."""
-        if scene.traits.file_per_image or len(self.scenes) == 1:
-            return True
-        others = (other.dataset for other in self.scenes if other is not scene)
-        return not any(path in dataset.labelled_images for dataset in others)
 
     def run(self) -> tuple[list[Change], bool]:
         """The changes made, and whether anything was tried."""

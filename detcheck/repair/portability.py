@@ -26,9 +26,9 @@ def make_paths_portable(editor: Editor) -> None:
             listings.naming[rows] == Naming.ANCHORED if listed.splits else listings.naming[rows] > 0
         )
         for row in rows[known & wrong].tolist():
-            editor.rewrite_listing(row, listed_name(dataset, row), RULE, reason)
+            editor.lists.rewrite(row, listed_name(dataset, row), RULE, reason)
         for row in rows[~known].tolist() if not dataset.labels_only else ():
-            editor.rewrite_listing(row, None, RULE, "the image is not in the copy")
+            editor.lists.rewrite(row, None, RULE, "the image is not in the copy")
     for path, data in editor.format.relocate(editor.workspace.tree(), dataset.part).items():
         before = editor.workspace.read(path).decode()
         editor.workspace.write(path, data)

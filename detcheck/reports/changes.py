@@ -64,8 +64,8 @@ def _export(result: ExportResult, style: Style) -> list[str]:
     if len(names) > _MOST_CLASSES:
         lines.append(f"and {counted(len(names) - _MOST_CLASSES, 'more class')}; see --output json")
     if result.not_carried:
-        lost = "; ".join(f"{what}: {count:,}" for what, count in result.not_carried.items())
-        lines += ["", *style.wrap(f"Not carried into {result.format}: {lost}.", role="warning")]
+        lost = [[what, f"{count:,}"] for what, count in result.not_carried.items()]
+        lines += ["", *style.table([[f"not carried into {result.format}", "count"], *lost], "")]
     return [*lines, ""]
 
 

@@ -64,7 +64,7 @@ def _unlist(editor: Editor, sighting: Sighting, rule: str, reason: str) -> None:
         )
         follows = listed.by_id and (in_union or split_of_name(stem) == sighting.split)
         if row in rows or (follows and not listed.splits):
-            editor.rewrite_listing(row, None, rule, reason)
+            editor.lists.rewrite(row, None, rule, reason)
 
 
 def _labels(editor: Editor, entry: int) -> list[str] | None:

@@ -41,14 +41,9 @@ def set_rivals_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
             editor.set_aside(entry, rule, "a label fits both it and another image")
 
 
-@fixes("image-missing", "image-unreadable", "image-tiny")
+@fixes("image-missing", "image-unreadable", "image-tiny", "class-unknown")
 def set_image_aside(editor: Editor, rule: str, hit: Hit) -> None:
     """Any other entry of the same image is found again in the next pass."""
-    editor.set_aside(hit.entry, rule, hit.message)
-
-
-@fixes("class-unknown")
-def set_unknown_aside(editor: Editor, rule: str, hit: Hit) -> None:
     editor.set_aside(hit.entry, rule, hit.message)
 
 
@@ -67,11 +62,9 @@ def set_shared_ids_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
 @fixes("label-syntax")
 def rewrite_plainly(editor: Editor, rule: str, hit: Hit) -> None:
     dataset = editor.dataset
-    for number, listed in enumerate(dataset.part.lists):
-        if listed.path == hit.file:
-            editor.list_lines(number).marked = False
-            editor.record(rule, listed.path, "changed", hit.message)
-            return
+    if hit.file and any(listed.path == hit.file for listed in dataset.part.lists):
+        editor.lists.remove_mark(hit.file, rule, hit.message)
+        return
     file = editor.file_of(hit.entry) if hit.entry >= 0 else dataset.files.index(hit.file or "")
     editor.edit_file(file, rule, hit.message, lambda document: document.tidy())
     editor.held_files.add(file)

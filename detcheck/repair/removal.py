@@ -1,0 +1,64 @@
+"""Taking the files of a set-aside image out of the workspace."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+
+from detcheck.formats import format_named
+from detcheck.model import limits, paths
+from detcheck.model.tables import EntryFlag
+from detcheck.repair.workspace import Workspace
+from detcheck.rules.scene import Scene
+from detcheck.runtime.files import Unreadable, read_bytes
+
+
+class Remover:
+    def __init__(self, scene: Scene, workspace: Workspace, foreign: Callable[[str], bool]) -> None:
+        self._scene, self._dataset = scene, scene.dataset
+        self._workspace, self._foreign = workspace, foreign
+
+    def remove_label_file(self, entry: int) -> tuple[str | None, int]:
+        """Returns its text, and an estimate of its boxes if it could not be parsed."""
+        path = self._dataset.files[entry]
+        try:
+            data = read_bytes(self._workspace.locate(path), limits.IMAGE_LABEL_BYTES)
+        except Unreadable:
+            data = None
+        self._workspace.remove(path)
+        unparsed = 0
+        if data and self._scene.entries.flags[entry] & EntryFlag.UNREADABLE:
+            unparsed = len(re.findall(format_named(self._scene.traits.name).record_mark, data))
+        # A link may lead to any file on the machine, whose text must not reach the copy.
+        if data is None or self._foreign(path):
+            return None, unparsed
+        return data.decode(errors="backslashreplace"), unparsed
+
+    def remove_images(self, entry: int, scenes: list[Scene]) -> list[str]:
+        """Returns their paths. `scenes` are all the folder's datasets, which may share images."""
+        image = self._dataset.image_path(entry)
+        if self._scene.traits.file_per_image:
+            # Such a format has no list of its images, so one that stayed would be a background.
+            images = [image] if image else self._namesakes(entry)
+        else:
+            self._users[image] -= 1
+            others = (scene.dataset for scene in scenes if scene is not self._scene)
+            in_use = self._users[image] > 0 or any(image in d.labelled_images for d in others)
+            images = [image] if image and not in_use else []
+        for path in images:
+            self._workspace.remove(path)
+        return images
+
+    def _namesakes(self, entry: int) -> list[str]:
+        """The images of a label, under --labels-only."""
+        if not self._dataset.labels_only:
+            return []
+        sources, number = self._dataset.part.sources, int(self._scene.links.source[entry])
+        stem = sources[number].stems[entry - sum(len(s.names) for s in sources[:number])]
+        folders = [(path, self._workspace.source[path]) for path in sources[number].image_folders]
+        return [paths.join(p, f.images[i]) for p, f in folders for i in f.alike(f"{stem}.*")]
+
+    @cached_property
+    def _users(self) -> Counter[str | None]:
+        image_paths = self._dataset.images.paths
+        return Counter(image_paths[row] for row in self._scene.links.image.tolist() if row >= 0)
