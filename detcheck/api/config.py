@@ -2,13 +2,17 @@
 
 import os
 import re
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, get_args
 
 import msgspec
 
+from detcheck.formats import NAMES
 from detcheck.model import limits
 from detcheck.model.errors import CannotRun
-from detcheck.model.text import did_you_mean
+from detcheck.model.findings import SEVERITIES, FailOn
+from detcheck.model.text import did_you_mean, quoted
+from detcheck.rules.engine import require_rules
 from detcheck.runtime.files import Unreadable, decode, read_bytes
 
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -16,13 +20,13 @@ Amount = Annotated[float, msgspec.Meta(ge=0)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class _Table(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
+class _Table(msgspec.Struct, rename="kebab"):
     pass
 
 
 class ThresholdsConfig(_Table):
     min_side: Amount | None = None
-    max_aspect: Amount | None = None
+    max_aspect: Annotated[float, msgspec.Meta(ge=1)] | None = None
     duplicate_iou: Share | None = None
     mask_iou: Share | None = None
     min_image_side: Count | None = None
@@ -37,40 +41,107 @@ class Config(_Table):
     images_optional: bool | None = None
     deep: bool | None = None
     trainers: list[str] | None = None
-    classes: list[str] | None = None
-    select: list[str] | None = None
-    ignore: list[str] | None = None
-    fail_on: Literal["error", "warning", "never"] | None = None
+    classes: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
+    select: list[str] = []
+    ignore: list[str] = []
+    fail_on: str | None = None
     baseline: str | None = None
     exclude: list[str] = []
-    rules: dict[str, Literal["error", "warning", "info", "off"]] = {}
+    rules: dict[str, Any] = {}
     thresholds: ThresholdsConfig = msgspec.field(default_factory=ThresholdsConfig)
     per_path_ignores: dict[str, list[str]] = {}
 
 
 def read_config(path: str) -> Config:
+    """With its paths made absolute, and its patterns as gitignore writes them."""
+    table = own_table(path)
+    if table is None:
+        raise CannotRun(f"{path} has no [tool.detcheck] table.", "Add one, or leave out --config.")
+    _require_keys(path, table)
+    try:
+        config = msgspec.convert(table, Config)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("$.", "").replace(" | null", "")
+        raise CannotRun(f"{path}: {cause}.", "Correct the value.") from error
+    _require_values(path, config)
+    config.datasets = [_place(path, written) for written in config.datasets]
+    config.images = config.images and _place(path, config.images)
+    config.baseline = config.baseline and _place(path, config.baseline)
+    config.exclude = [_pattern(path, written) for written in config.exclude]
+    ignores, config.per_path_ignores = config.per_path_ignores, {}
+    for written, rules in ignores.items():
+        config.per_path_ignores.setdefault(_pattern(path, written), []).extend(rules)
+    return config
+
+
+def own_table(path: str) -> dict[str, Any] | None:
+    """None for a pyproject.toml that holds no settings of ours."""
     try:
         table = msgspec.toml.decode(decode(read_bytes(path, limits.CONFIG_BYTES)).lstrip("\ufeff"))
-        if os.path.basename(path) == "pyproject.toml":
-            table = table.get("tool", {}).get("detcheck", {})
-        return msgspec.convert(table, Config)
     except Unreadable as error:
-        raise CannotRun(f"{path} {error}.") from error
-    except msgspec.ValidationError as error:
-        raise _explained(path, str(error)) from error
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise CannotRun(
-            f"{path} is not valid TOML: {error}.", "Mend it, or give --no-config."
-        ) from error
+        raise CannotRun(f"{path} {error}.", "Mend it, or give --no-config.") from error
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        cause = f"{path} is not valid TOML: {error}."
+        raise CannotRun(cause, "Mend it, or give --no-config.") from error
+    if os.path.basename(path) == "pyproject.toml":
+        tools = table.get("tool")
+        table = tools.get("detcheck") if isinstance(tools, dict) else None
+    if table is None or isinstance(table, dict):
+        return table
+    raise CannotRun(f"{path}: tool.detcheck is not a table.", "Write [tool.detcheck].")
 
 
-def _explained(path: str, error: str) -> CannotRun:
-    if unknown := re.search(r"unknown field `(.*?)`", error):
-        table = ThresholdsConfig if "$.thresholds" in error else Config
-        keys = table.__struct_encode_fields__
-        hint = did_you_mean(unknown[1], keys) or f"The keys are {', '.join(keys)}."
-        return CannotRun(f"{path} has an unknown key {unknown[1]!r}.", hint)
-    hint = (
-        "Levels are error, warning, info and off." if "$.rules" in error else "Correct the value."
-    )
-    return CannotRun(f"{path}: {error.replace('$.', '')}.", hint)
+def _require_keys(path: str, table: dict[str, Any]) -> None:
+    top, thresholds = Config.__struct_encode_fields__, ThresholdsConfig.__struct_encode_fields__
+    for name, known in (("", top), ("thresholds", thresholds), ("rules", ())):
+        inner = table.get(name) if name else table
+        for key in inner if isinstance(inner, dict) else ():
+            if key in known:
+                continue
+            if key in top:
+                hint = f"It belongs above [{name}] and every other table."
+            elif key in thresholds:
+                hint = "It belongs in [thresholds]."
+            elif key in ("tool", "detcheck"):
+                hint = "Leave out that heading; just pyproject.toml has [tool.detcheck]."
+            elif known:
+                hint = did_you_mean(key, known) or f"The keys are {', '.join(known)}."
+            else:
+                continue  # a rule's id
+            raise CannotRun(f"{path} has an unknown key {quoted(key)}.", hint)
+
+
+def _require_values(path: str, config: Config) -> None:
+    require_rules(config.rules, f"[rules] in {path}", prefixes=False)
+    for names in (config.select, config.ignore, *config.per_path_ignores.values()):
+        require_rules(names, path)
+    choices: list[tuple[str, object, Iterable[str]]] = [
+        ("format", config.format, NAMES),
+        ("fail-on", config.fail_on, get_args(FailOn)),
+        *((rule, level, (*SEVERITIES, "off")) for rule, level in config.rules.items()),
+    ]
+    for key, value, allowed in choices:
+        if value not in (None, *allowed):
+            hint = f"{did_you_mean(str(value), allowed)} Use one of {', '.join(allowed)}."
+            raise CannotRun(f"{path} sets {key} to {quoted(str(value))}.", hint.strip())
+
+
+def _place(path: str, written: str) -> str:
+    if not written or "\0" in written:
+        raise CannotRun(f"{path} gives {quoted(written)} as a path.", "Correct it.")
+    written = os.path.expanduser(written.replace("\\", "/"))
+    return os.path.abspath(os.path.join(os.path.dirname(path), written))
+
+
+def _pattern(path: str, written: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    # gitignore would silently match nothing for `./old` or `data\old`.
+    pattern = re.sub(r"\\(?=\w|$)", "/", written)
+    pattern = re.sub(r"^(!?)\./", r"\1/", pattern)
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error) as error:
+        cause = f"{path} has {quoted(written)}, which is not a path pattern."
+        raise CannotRun(cause, "Write it as in .gitignore.") from error
+    return pattern

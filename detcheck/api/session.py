@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+from detcheck.api.ignoring import drop_ignored, without_partners
 from detcheck.api.settings import Settings
 from detcheck.formats.tree import Tree
-from detcheck.formats.walk import Excluded
 from detcheck.loading.load import load, make_reader
 from detcheck.loading.reading import Reader
-from detcheck.loading.scope import base_of, exclusion, open_tree
+from detcheck.loading.scope import base_of, open_tree
 from detcheck.model.errors import CannotRun
 from detcheck.model.options import ReadOptions
 from detcheck.rules.engine import Judgement, judge_all
@@ -70,6 +70,9 @@ class Session(ExitStack):
             before_reading(tree)
         reader = make_reader(tree, read, self.workers)
         judgements = self.judge(tree, reader)
+        datasets = [judgement.scene.dataset for judgement in judgements]
+        if read.exclude and (smaller := without_partners(tree, datasets)):
+            tree, judgements = smaller, self.judge(smaller, reader)
         if not judgements:
             raise _no_dataset(path, tree, read)
         return Inspection(path, tree, reader, judgements, archive)
@@ -79,23 +82,8 @@ class Session(ExitStack):
         settings = self.settings
         judgements = judge_all(tree, load(tree, settings.read, reader), settings.policy)
         if settings.per_path_ignores or settings.read.exclude:
-            self._drop_ignored(judgements, home or tree.root)
+            drop_ignored(judgements, settings, tree, home or tree.root)
         return judgements
-
-    def _drop_ignored(self, judgements: list[Judgement], root: str) -> None:
-        read = self.settings.read
-        ignores: list[tuple[Excluded | None, tuple[str, ...]]] = [(exclusion(read, root), ("",))]
-        for pattern, rules in self.settings.per_path_ignores.items():
-            ignores.append((exclusion(replace(read, exclude=(pattern,)), root), tuple(rules)))
-        for judgement in judgements:
-            located, judgement.hits = locate_all([judgement]), {}
-            for finding, _, hit in located:
-                named = list(filter(None, (finding.file, finding.image)))
-                if not any(
-                    matches and finding.rule.startswith(rules) and any(map(matches, named))
-                    for matches, rules in ignores
-                ):
-                    judgement.hits.setdefault(finding.rule, []).append(hit)
 
 
 def _no_dataset(path: str, tree: Tree, options: ReadOptions) -> CannotRun:

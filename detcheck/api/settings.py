@@ -1,15 +1,21 @@
 """Options, configuration and trainer profiles, resolved into what each layer needs."""
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import Any, TypedDict, get_args
 
+from detcheck.formats.tree import Tree
+from detcheck.loading.scope import exclusion
+from detcheck.model import limits
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import FailOn
 from detcheck.model.options import Level, Policy, ReadOptions
+from detcheck.model.paths import is_outside
 from detcheck.model.text import did_you_mean
+from detcheck.rules import RULES
 from detcheck.rules.engine import require_rules
 from detcheck.runtime.files import read_head
 
@@ -28,7 +34,7 @@ class Options(TypedDict, total=False):
     trainers: Names | None  # --for
     select: Names | None
     ignore: Names | None
-    classes: Sequence[str] | None
+    classes: Names | None
     fail_on: FailOn | None
     baseline: PathLike | None
     config: PathLike | bool | None  # a file, or False for none
@@ -55,45 +61,19 @@ class Settings:
 
 def resolve(paths: Sequence[PathLike], options: Options) -> Settings:
     """Options win over the configuration, which wins over trainers' profiles."""
-    for key in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword {key!r}. {did_you_mean(key, Options.__annotations__)}")
+    flags = _flags(options)
     given = [os.fspath(path) for path in paths]
+    for path in (path for path in given if not path or "\0" in path):
+        raise CannotRun(f"{path!r} is not a path.", "Give a dataset's folder or label file.")
     config_path = _config_path(options.get("config"), given)
-    values = _configured(config_path) if config_path else {}
-    values |= {key: value for key, value in options.items() if value is not None}
-    if values.get("fail_on", "error") not in get_args(FailOn):
-        raise CannotRun(f"fail_on is {values['fail_on']!r}.", "Use error, warning or never.")
-    if values.get("jobs", 1) < 1:
-        raise CannotRun("--jobs must be 1 or more.")
-    select, ignore, trainers = (_names(values.get(key)) for key in ("select", "ignore", "trainers"))
-    require_rules(select, "--select")
-    require_rules(ignore, "--ignore")
-
-    policy = Policy(select=tuple(select), ignore=tuple(ignore))
-    if trainers:
-        from detcheck.trainers.profiles import canonical_names, policy_for
-
-        trainers = canonical_names(trainers)
-        policy = policy_for(trainers, policy)
-    levels: dict[str, Level] = {**policy.levels, **values.get("rules", {})}
-    if values.get("images_optional"):
-        levels["images-not-fetched"] = "info"
-    thresholds = replace(policy.thresholds, **values.get("thresholds", {}))
-    read = ReadOptions(
-        values.get("format"),
-        os.fspath(values["images"]) if "images" in values else None,
-        values.get("labels_only", False),
-        values.get("images_optional", False),
-        values.get("deep", False),
-        tuple(values["classes"]) if "classes" in values else None,
-        tuple(values.get("exclude", ())),
-        os.path.dirname(config_path or "") or ".",
-        values.get("cache", True),
-    )
+    values = (_overruled(_configured(config_path), flags) if config_path else {}) | flags
+    trainers, policy = _policy(values)
+    read = _read_options(values, os.path.dirname(config_path or "") or ".")
+    targets = _distinct(given or values.get("datasets") or ["."])
     return Settings(
-        given or values.get("datasets") or ["."],
-        read,
-        replace(policy, levels=levels, thresholds=thresholds),
+        targets,
+        _sparing(read, targets),
+        policy,
         trainers,
         values.get("fail_on", "error"),
         os.fspath(values["baseline"]) if "baseline" in values else None,
@@ -112,27 +92,56 @@ def shortest(path: str) -> str:
     return (path[len(inside) :] or ".") if os.path.join(path, "").startswith(inside) else path
 
 
-def _names(names: Names | None) -> list[str]:
-    items: Iterable[str] = [names] if isinstance(names, str) else names or ()
+def _flags(options: Options) -> dict[str, Any]:
+    """The options that were given, checked, with names as lists."""
+    for key in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword {key!r}. {did_you_mean(key, Options.__annotations__)}")
+    flags: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    if flags.get("fail_on", "error") not in get_args(FailOn):
+        raise CannotRun(f"fail_on is {flags['fail_on']!r}.", "Use error, warning or never.")
+    if flags.get("jobs", 1) < 1:
+        raise CannotRun("--jobs must be 1 or more.")
+    for key in flags.keys() & {"select", "ignore", "trainers"}:
+        flags[key] = _names(flags[key])
+    if isinstance(flags.get("classes"), str):
+        flags["classes"] = _names(flags["classes"])
+    for key in ("select", "ignore"):
+        require_rules(flags.get(key, ()), f"--{key}")
+    return flags
+
+
+def _names(names: Names) -> list[str]:
+    items = [names] if isinstance(names, str) else names
     return [name.strip() for item in items for name in item.split(",") if name.strip()]
 
 
 def _config_path(config: PathLike | bool | None, paths: list[str]) -> str | None:
-    """The nearest above the first path, or else above the working folder."""
+    """The nearest above all the paths, or else above the working folder."""
     if config is False:
         return None
     if config is not None and config is not True:
         return os.fspath(config)
-    for start in (*paths[:1], "."):
-        folder, below = os.path.abspath(start), ""
+    starts = [os.getcwd()]
+    with suppress(ValueError):  # no paths, or on several drives
+        starts.insert(0, os.path.commonpath([os.path.abspath(path) for path in paths]))
+    for folder in starts:
+        below = ""
         while folder != below:
-            own, shared = (os.path.join(folder, n) for n in ("detcheck.toml", "pyproject.toml"))
-            if os.path.isfile(own):
-                return shortest(own)
-            if re.search(rb"(?m)^\W*tool\.detcheck\b", read_head(shared, 1 << 20)):
-                return shortest(shared)
+            if found := _config_in(folder):
+                return found
             folder, below = os.path.dirname(folder), folder
     return None
+
+
+def _config_in(folder: str) -> str | None:
+    own, shared = (shortest(os.path.join(folder, n)) for n in ("detcheck.toml", "pyproject.toml"))
+    if os.path.lexists(own):
+        return own
+    if b"detcheck" not in read_head(shared, limits.CONFIG_BYTES):
+        return None  # without the time that loading a parser takes
+    from detcheck.api.config import own_table
+
+    return None if own_table(shared) is None else shared
 
 
 def _configured(path: str) -> dict[str, Any]:
@@ -142,14 +151,78 @@ def _configured(path: str) -> dict[str, Any]:
     from detcheck.api.config import read_config
 
     config = read_config(path)
-    require_rules(config.rules, f"[rules] in {path}", prefixes=False)
-    for names in (config.select, config.ignore, *config.per_path_ignores.values()):
-        require_rules(_names(names), path)
-    values = {key: value for key, value in asdict(config).items() if value is not None}
+    values = {key: value for key, value in asdict(config).items() if value not in (None, "")}
     values["thresholds"] = {k: v for k, v in asdict(config.thresholds).items() if v is not None}
+    values["datasets"] = list(map(shortest, config.datasets))
+    return values | {key: shortest(values[key]) for key in ("images", "baseline") if key in values}
 
-    def from_here(written: str) -> str:
-        return shortest(os.path.join(os.path.dirname(path), written.replace("\\", "/")))
 
-    values["datasets"] = list(map(from_here, config.datasets))
-    return values | {key: from_here(values[key]) for key in ("images", "baseline") if key in values}
+def _overruled(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """Less the keys that would cancel a flag of another name."""
+    if flags.get("deep") or "images" in flags:
+        values.pop("labels_only", None)
+    if select := flags.get("select"):
+        # The narrower name wins: `--select box` leaves box-tiny ignored, `--select box-tiny` not.
+        values["ignore"] = [
+            rule
+            for name in values["ignore"]
+            for rule in RULES
+            if rule.startswith(name)
+            and not any(rule.startswith(asked) and asked.startswith(name) for asked in select)
+        ]
+        levels = values["rules"].items()
+        values["rules"] = {r: level for r, level in levels if level != "off" or r not in select}
+    return values
+
+
+def _policy(values: dict[str, Any]) -> tuple[list[str], Policy]:
+    """With the trainers' canonical names."""
+    policy = Policy(select=tuple(values.get("select", ())), ignore=tuple(values.get("ignore", ())))
+    if trainers := values.get("trainers", []):
+        from detcheck.trainers.profiles import canonical_names, policy_for
+
+        trainers = canonical_names(trainers)
+        policy = policy_for(trainers, policy)
+    levels: dict[str, Level] = {**policy.levels, **values.get("rules", {})}
+    if values.get("images_optional") and levels.get("images-not-fetched") != "off":
+        levels["images-not-fetched"] = "info"
+    thresholds = replace(policy.thresholds, **values.get("thresholds", {}))
+    return trainers, replace(policy, levels=levels, thresholds=thresholds)
+
+
+def _read_options(values: dict[str, Any], config_folder: str) -> ReadOptions:
+    labels_only, optional = values.get("labels_only", False), values.get("images_optional", False)
+    images = os.fspath(values["images"]) if "images" in values else None
+    if images and (labels_only or optional) and not os.path.exists(images):
+        images = None  # the folder itself was not fetched
+    return ReadOptions(
+        format=values.get("format"),
+        images=images,
+        labels_only=labels_only,
+        images_optional=optional,
+        deep=values.get("deep", False),
+        classes=tuple(values["classes"]) if "classes" in values else None,
+        exclude=tuple(values.get("exclude", ())),
+        exclude_base=config_folder,
+        cache=values.get("cache", True),
+    )
+
+
+def _distinct(paths: list[str]) -> list[str]:
+    by_place: dict[str, str] = {}
+    for path in paths:
+        by_place.setdefault(os.path.realpath(path) if os.path.exists(path) else path, path)
+    return list(by_place.values())
+
+
+def _sparing(read: ReadOptions, targets: list[str]) -> ReadOptions:
+    """A path that is asked for by name is checked, even if a pattern excludes it."""
+
+    def hides_a_target(pattern: str) -> bool:
+        excluded = exclusion(replace(read, exclude=(pattern,)), read.exclude_base)
+        return excluded is not None and any(map(excluded, inside))
+
+    base = Tree(os.path.abspath(read.exclude_base))
+    places = ((base.path_of(os.path.abspath(t)), t) for t in targets if read.exclude)
+    inside = [p + "/" * os.path.isdir(t) for p, t in places if p and not is_outside(p)]
+    return replace(read, exclude=tuple(filterfalse(hides_a_target, read.exclude)))
