@@ -2,18 +2,30 @@
 
 import json
 import os
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, NamedTuple
+
+import msgspec
 
 from detcheck.model import limits, paths
 from detcheck.model.errors import CannotRun
-from detcheck.model.text import number
+from detcheck.model.results import Report
+from detcheck.model.text import number, shell_word
 from detcheck.rules.findings import Located
-from detcheck.runtime.files import Unreadable, read_bytes
+from detcheck.runtime.files import Unreadable, read_bytes, read_head
 from detcheck.storage.paths import disk_error
 
 SCHEMA = 1
+
+# Rules that are told once, at whichever record happens to come first.
+_ONCE_A_FILE = {"coords-convention", "label-syntax", "shape-mixed"}
+_ONCE_A_DATASET = {"class-zero"}
+# Which of these a box in fractions gets depends on its image, which may not have been fetched.
+_OVER_AN_EDGE = {"box-negative", "box-out-of-image", "box-edge-rounding"}
 
 
 class Key(NamedTuple):
@@ -24,67 +36,138 @@ class Key(NamedTuple):
     record: str
 
 
-def key_of(item: Located) -> Key:
+class _Row(msgspec.Struct):
+    file: str
+    rule: str
+    record: str
+    count: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class _Stored(msgspec.Struct):
+    root: str  # the folder that the rows' paths start from, as seen from the baseline's own
+    findings: list[_Row]
+
+
+def unknown(path: str, report: Report, located: list[Located]) -> list[Located]:
+    """The findings that the baseline does not list, or lists fewer times than they occur."""
+    known = _read(path, _root(report))
+    new = []
+    for item, key in zip(located, _keys(report, located), strict=True):
+        known[key] -= 1
+        if known[key] < 0:
+            new.append(item)
+    return new
+
+
+def require_replaceable(path: str) -> None:
+    """`--write-baseline data.yaml`, with the baseline's name forgotten, must not cost that file."""
+    head = read_head(path)
+    is_ours = b'"schema"' in head and b'"root"' in head and b'"summary"' not in head
+    is_empty = os.path.isfile(path) and not os.path.getsize(path)
+    if os.path.exists(path) and not (is_ours or is_empty):
+        raise CannotRun(
+            f"{path} exists and is not a baseline, so it was not replaced.",
+            "Give --write-baseline a new file, such as detcheck-baseline.json.",
+        )
+
+
+def write_baseline(path: str, report: Report, located: list[Located]) -> None:
+    """One sorted line to a finding."""
+    counts = Counter(_keys(report, list(filter(_is_about_the_data, located))))
+    dump = json.JSONEncoder(ensure_ascii=False).encode
+    rows = ",".join(f"\n    {dump(k._asdict() | {'count': n})}" for k, n in sorted(counts.items()))
+    root = dump(_way(os.path.dirname(os.path.abspath(path)), _root(report)))
+    text = f'{{\n  "schema": {SCHEMA},\n  "root": {root},\n  "findings": [{rows}\n  ]\n}}\n'
+    target = os.path.realpath(path)
+    draft = f"{target}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "xb") as file:
+            # The undecodable bytes of a file name become JSON's own escapes.
+            file.write(text.encode(errors="backslashreplace"))
+        os.replace(draft, target)
+    except OSError as error:
+        with suppress(OSError):
+            os.remove(draft)
+        raise disk_error(f"Cannot write {path}", error) from error
+
+
+def _read(path: str, root: str) -> Counter[Key]:
+    """With its paths made to start from `root`."""
+    again = f"Write it with `detcheck check --write-baseline {shell_word(path)}`."
+    try:
+        document = json.loads(read_bytes(path, limits.SPLIT_LABEL_BYTES))
+        if document["schema"] > SCHEMA:
+            raise CannotRun(f"{path} was written by a newer detcheck.", "Upgrade detcheck.")
+        stored = msgspec.convert(document, _Stored)
+    except Unreadable as error:
+        raise CannotRun(f"The baseline {path} {error}.", again) from error
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
+        raise CannotRun(f"{path} is not a detcheck baseline ({error}).", again) from error
+    # Written for a folder above or below this one, its paths need shifting; for a copy, not.
+    theirs = os.path.abspath(os.path.join(os.path.dirname(path), stored.root))
+    steps = set(_way(root, theirs).split("/"))
+    shifted = os.path.exists(theirs) and steps != {"."} and (".." not in steps or steps == {".."})
+    known: Counter[Key] = Counter()
+    for row in stored.findings:
+        file = _way(root, os.path.join(theirs, row.file)) if shifted and row.file else row.file
+        known[Key(_composed(file), row.rule, row.record)] += row.count
+    return known
+
+
+def _keys(report: Report, located: list[Located]) -> Iterator[Key]:
+    root = _root(report)
+    from_root = cache(lambda file: _composed(_way(root, os.path.join(report.base, file))))
+    for item in located:
+        file, rule, record = _key(item)
+        yield Key(file and from_root(file), rule, record)
+
+
+def _key(item: Located) -> Key:
+    """Stored baselines depend on this: a change to it needs a new schema."""
     finding, scene, hit = item
+    file, rule = finding.file or "", finding.rule
+    if rule in _ONCE_A_DATASET:
+        return Key("", rule, "")
     if hit.class_name is not None:
-        return Key("", finding.rule, hit.class_name)
+        return Key("", rule, hit.class_name)
+    if rule in _ONCE_A_FILE:
+        return Key(file, rule, "")
+    if rule in _OVER_AN_EDGE and scene.traits.normalised:
+        rule = "box-out-of-image"
     words = []
     if hit.listing >= 0:
         listings = scene.dataset.listings
-        words.append(
-            scene.dataset.part.lists[listings.file[hit.listing]].written[listings.item[hit.listing]]
-        )
+        listed = scene.dataset.part.lists[listings.file[hit.listing]]
+        words.append(listed.written[listings.item[hit.listing]])
     elif hit.entry >= 0 and not scene.traits.file_per_image and finding.file != finding.image:
         words.append(scene.entries.name[hit.entry])
     if hit.box >= 0:
         words.append(scene.dataset.labels.words[scene.boxes.label[hit.box]])
         words += (number(round(value, 8) + 0.0) for value in scene.boxes.xyxy[hit.box].tolist())
-    return Key(finding.file or "", finding.rule, " ".join(filter(None, words)))
+    return Key(file, rule, " ".join(filter(None, words)))
 
 
-def write_baseline(path: str, base: str, keys: Iterable[Key]) -> None:
-    """One sorted line to a finding. `base` is the folder that their paths start from."""
-    rows = (json.dumps(key._asdict() | {"count": n}) for key, n in sorted(Counter(keys).items()))
-    root = json.dumps(_way(os.path.dirname(os.path.abspath(path)), base))
-    body = ",".join(f"\n    {row}" for row in rows)
-    text = f'{{\n  "schema": {SCHEMA},\n  "root": {root},\n  "findings": [{body}\n  ]\n}}\n'
-    draft = f"{path}.{os.getpid()}.tmp"
+def _is_about_the_data(item: Located) -> bool:
+    """That optional images were not fetched is about this machine."""
+    return item.finding.rule != "images-not-fetched" or not item.scene.dataset.images_optional
+
+
+def _root(report: Report) -> str:
+    """The folder that holds the datasets, which is the same whichever PATH led to them."""
+    roots = [os.path.abspath(os.path.join(report.base, one.root)) for one in report.datasets]
     try:
-        with open(draft, "x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-        os.replace(draft, path)
-    except OSError as error:
-        if os.path.exists(draft):
-            os.remove(draft)
-        raise disk_error(f"Cannot write {path}", error) from error
-
-
-def read_baseline(path: str, base: str) -> Counter[Key]:
-    """With its paths made to start from `base`."""
-    again = f"Write it with `detcheck check --write-baseline {path}`."
-    try:
-        stored = json.loads(read_bytes(path, limits.SPLIT_LABEL_BYTES))
-        if stored["schema"] > SCHEMA:
-            raise CannotRun(f"{path} was written by a newer detcheck.", "Upgrade detcheck.")
-        # Written for a folder above or below this one, its paths need shifting; for a copy, not.
-        way = _way(base, os.path.join(os.path.dirname(os.path.abspath(path)), stored["root"]))
-        steps = set(way.split("/"))
-        nested = ".." not in steps or steps == {".."}
-        known: Counter[Key] = Counter()
-        for row in stored["findings"]:
-            file = row["file"]
-            if file and nested and way != ".":
-                file = _way(base, os.path.join(base, way, file))
-            known[Key(file, row["rule"], row["record"])] += row["count"]
-        return known
-    except Unreadable as error:
-        raise CannotRun(f"The baseline {path} {error}.", again) from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise CannotRun(f"{path} is not a detcheck baseline ({error}).", again) from error
+        return os.path.commonpath(roots)
+    except ValueError:  # several drives
+        return os.path.abspath(report.base)
 
 
 def _way(start: str, end: str) -> str:
     try:
         return os.path.relpath(end, start).replace(os.sep, "/")
     except ValueError:  # another drive
-        return paths.resolve("", os.path.abspath(end).replace(os.sep, "/"))
+        return paths.resolve("", end.replace(os.sep, "/"))
+
+
+def _composed(name: str) -> str:
+    """macOS may spell a name's accents apart, where a colleague's disk does not."""
+    return unicodedata.normalize("NFC", name)

@@ -25,15 +25,17 @@ def check(
     Raises CannotRun if there is no dataset to check.
     """
     settings = resolve(paths, options)
-    with Session(settings) as session:
-        inspections = [session.inspect(path) for path in dict.fromkeys(settings.paths)]
-        report, located = build_report(inspections, settings)
-        baseline = settings.baseline
-        if write_baseline is not None:
-            from detcheck.api import baseline as baselines
+    baseline = settings.baseline
+    if write_baseline is not None:
+        from detcheck.api import baseline as baselines
 
-            baseline = os.fspath(write_baseline)
-            baselines.write_baseline(baseline, report.base, map(baselines.key_of, located))
+        baseline = os.fspath(write_baseline)
+        baselines.require_replaceable(baseline)
+    with Session(settings) as session:
+        inspections = [session.inspect(path) for path in settings.paths]
+        report, located = build_report(inspections, settings)
+        if write_baseline is not None:
+            baselines.write_baseline(os.fspath(write_baseline), report, located)
         located = apply_baseline(report, located, baseline)
         if html:
             from detcheck.api.illustrating import render_html

@@ -8,6 +8,7 @@ import numpy as np
 from detcheck.api.session import Inspection
 from detcheck.api.settings import Settings, shortest
 from detcheck.model import paths
+from detcheck.model.findings import Finding
 from detcheck.model.results import DatasetSummary, Report, TrainerLoss
 from detcheck.model.splits import SPLIT_NAMES
 from detcheck.model.text import counted
@@ -45,6 +46,9 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
         report.not_checked += [
             n for n in _not_checked(inspection, scenes) if n not in report.not_checked
         ]
+        if everything:  # one PATH may lie inside another
+            told = {_identity(item.finding) for item in everything}
+            located = [item for item in located if _identity(item.finding) not in told]
         everything += located
     report.findings = [item.finding for item in everything]
     report.losses = _summed(report.losses)
@@ -55,17 +59,17 @@ def apply_baseline(report: Report, located: list[Located], path: str | None) -> 
     """Take known findings out of the report, and return the rows of the others."""
     if path is None:
         return located
-    from detcheck.api.baseline import key_of, read_baseline
+    from detcheck.api.baseline import unknown
 
-    known = read_baseline(path, report.base)
-    new = []
-    for item in located:
-        key = key_of(item)
-        known[key] -= 1
-        if known[key] < 0:
-            new.append(item)
+    new = unknown(path, report, located)
     report.findings, report.baselined = [item.finding for item in new], len(located) - len(new)
     return new
+
+
+def _identity(finding: Finding) -> object:
+    if finding.file is None:  # it is about its whole dataset
+        return id(finding)
+    return finding.rule, finding.file, finding.line, finding.annotation_id, finding.message
 
 
 def _summary(scene: Scene, root: str) -> DatasetSummary:
