@@ -6,6 +6,7 @@ A shard is a checksum, a JSON header and raw arrays. Any trouble with one costs 
 import contextlib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +26,8 @@ Packed = tuple[Any, list[NDArray[Any]]]  # what JSON can hold, and arrays
 _UNKNOWN = (-1, -1, -1, -1)
 _KEEP_SECONDS = 30 * 24 * 3600
 _SECOND = 10**9
+# Tells backup tools, and our own walk, that the folder holds no data.
+_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ def cache_folder(dataset: str, readers: str) -> str | None:
             os.utime(folder)
         else:
             os.makedirs(folder, mode=0o700, exist_ok=True)
+            with open(os.path.join(top, "CACHEDIR.TAG"), "w", encoding="ascii") as tag:
+                tag.write(_CACHE_TAG)
             _prune(top)
     except OSError:
         return None
@@ -68,9 +73,10 @@ def read_through(
     """What `read(paths)` gives, reading just the files that changed."""
     if folder is None:
         return read(paths)
-    shard = os.path.join(folder, _name(kind + paths[0]))
-    now = time.time_ns()
+    shard = os.path.join(folder, _name(kind + min(paths, key=_rank)))
+    start = time.time_ns()
     stamps = np.array(map_files(_stamp, paths), np.int64)
+    unsettled = _too_recent(stamps, start, time.time_ns())
     joined = "\0".join(paths)
     rows = np.full(len(paths), -1)
     if stored := _load(shard):
@@ -90,11 +96,16 @@ def read_through(
         fresh = [read([paths[row] for row in stale.tolist()])] if len(stale) else []
         rows[stale] = len(old_stamps) + np.arange(len(stale))
         facts = codec.select(codec.join([old, *fresh]), rows)
-    stamps[_too_recent(stamps, now)] = -1
+    stamps[unsettled] = -1
     stamps[codec.failures(facts)] = -1
     header, arrays = codec.pack(facts)
     _store(shard, [joined, header], [stamps, *arrays])
     return facts
+
+
+def _rank(path: str) -> int:
+    """A shard is named after its file of least rank, which seldom changes as others come and go."""
+    return xxhash.xxh3_64_intdigest(path.rpartition("/")[2].encode(errors="surrogatepass"))
 
 
 def _stamp(path: str) -> tuple[int, int, int, int]:
@@ -108,11 +119,11 @@ def _stamp(path: str) -> tuple[int, int, int, int]:
     return status.st_size, *times, status.st_ino & (2**63 - 1)
 
 
-def _too_recent(stamps: NDArray[np.int64], now: int) -> NDArray[np.bool_]:
+def _too_recent(stamps: NDArray[np.int64], start: int, end: int) -> NDArray[np.bool_]:
     """Files that could be edited again within the same tick of their disk's clock."""
     times = stamps[:, 1:3]
-    tick = np.where((times % _SECOND == 0).all(axis=1), 3 * _SECOND, _SECOND // 10)
-    return np.asarray((np.abs(now - times) < tick[:, None]).any(axis=1))
+    tick = np.where((times % _SECOND == 0).all(axis=1), 3 * _SECOND, _SECOND // 10)[:, None]
+    return np.asarray(((times > start - tick) & (times < end + tick)).any(axis=1))
 
 
 def _load(shard: str) -> Packed | None:
@@ -122,7 +133,7 @@ def _load(shard: str) -> Packed | None:
             file.readinto(data)
     except OSError:
         return None
-    if xxhash.xxh3_64_digest(memoryview(data)[8:]) != data[:8]:
+    if _checksum(shard, [memoryview(data)[8:]]) != data[:8]:
         return None
     position = data.index(b"\n", 8) + 1
     header, layouts = json.loads(data[8:position])
@@ -138,23 +149,31 @@ def _load(shard: str) -> Packed | None:
 def _store(shard: str, header: Any, arrays: list[NDArray[Any]]) -> None:
     layouts = [(dtype_to_descr(array.dtype), array.shape) for array in arrays]
     pieces = [json.dumps([header, layouts]).encode(), b"\n", *(a.tobytes() for a in arrays)]
-    checksum = xxhash.xxh3_64()
-    for piece in pieces:
-        checksum.update(piece)
     temporary = f"{shard}.{os.urandom(6).hex()}"
     try:
         with open(temporary, "xb") as file:
-            file.writelines([checksum.digest(), *pieces])
+            file.writelines([_checksum(shard, pieces), *pieces])
         os.replace(temporary, shard)
     except OSError:
         with contextlib.suppress(OSError):
             os.remove(temporary)
 
 
+def _checksum(shard: str, pieces: Sequence[bytes | memoryview]) -> bytes:
+    """Of the name too, so that one shard cannot pass for another."""
+    checksum = xxhash.xxh3_64(os.path.basename(shard).encode())
+    for piece in pieces:
+        checksum.update(piece)
+    return checksum.digest()
+
+
 def _prune(top: str) -> None:
-    for entry in os.scandir(top):
-        if entry.stat().st_mtime < time.time() - _KEEP_SECONDS:
-            shutil.rmtree(entry.path, ignore_errors=True)
+    """DETCHECK_CACHE_DIR may be any folder, so just names of our own making are removed."""
+    for name in filter(re.compile("[0-9a-f]{32}").fullmatch, os.listdir(top)):
+        folder = os.path.join(top, name)
+        with contextlib.suppress(OSError):  # another run may be pruning too
+            if os.stat(folder).st_mtime < time.time() - _KEEP_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _name(text: str) -> str:
