@@ -1,0 +1,67 @@
+"""SARIF 2.1.0, as code scanning services and editors read it."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from detcheck.model.results import Report
+from detcheck.model.version import VERSION
+from detcheck.reports.annotations import Annotation, annotations
+from detcheck.rules import RULES
+from detcheck.rules.registry import Rule
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+
+
+def render_sarif(report: Report) -> str:
+    rule_ids = sorted({finding.rule for finding in report.findings})
+    rules = [_descriptor(RULES[rule_id]) for rule_id in rule_ids]
+    notes = [
+        {"level": "note", "message": {"text": _literal(f"Not checked: {clause}.")}}
+        for clause in report.not_checked
+    ]
+    run = {
+        "tool": {"driver": {"name": "detcheck", "version": VERSION, "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "results": [_result(item, rule_ids) for item in annotations(report)],
+    }
+    log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+    return json.dumps(log, ensure_ascii=False) + "\n"
+
+
+def _descriptor(rule: Rule) -> dict[str, Any]:
+    manual = _literal(rule.manual)
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": _literal(rule.summary)},
+        "fullDescription": {"text": _literal(f"{rule.summary} {rule.harm}")},
+        "help": {"text": manual, "markdown": manual},
+        "defaultConfiguration": {"level": _LEVELS[rule.severity]},
+    }
+
+
+def _result(annotation: Annotation, rule_ids: list[str]) -> dict[str, Any]:
+    finding, path, line, text = annotation
+    uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
+    # Code scanning wants a place and a line even for a whole file or dataset.
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": line or 1}}
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_ids.index(finding.rule),
+        "level": _LEVELS[finding.severity],
+        "message": {"text": _literal(text)},
+        "locations": [{"physicalLocation": place}],
+    }
+
+
+def _literal(text: str) -> str:
+    """Not to be read as a placeholder, `{0}`, or as a link, `[text](target)`."""
+    if "](" in text:  # other brackets stay bare, as some viewers would show the backslashes
+        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
+    return text.replace("{", "{{").replace("}", "}}")
