@@ -8,15 +8,19 @@ import numpy as np
 
 from detcheck.formats.polygons import measure
 from detcheck.model import limits
-from detcheck.model.tables import Boxes, BoxFlag, Entries, EntryFlag, Labels, Note
-from detcheck.runtime.files import Unreadable, map_files, read_bytes
+from detcheck.model.tables import Boxes, BoxFlag, Entries, EntryFlag, Floats, Labels, Note
+from detcheck.runtime.files import Unreadable, decode, map_files, read_bytes
 
 BOM = "\ufeff"
+# Of one image. Within the limit on bytes, millions of two-byte lines would each be a finding.
+MOST_RECORDS = 200_000
 NO_BOX = (nan, nan, nan, nan)
 
+_DIGITS = r"[0-9]+(?![0-9])"  # so that a failed match does not try again from each digit
+_MANTISSA = rf"(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})"
 # float() alone would read "1_0" as 10, and digits of other scripts.
-NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf(?:inity)?))"
-is_number = re.compile(NUMBER, re.ASCII).fullmatch
+NUMBER = rf"[-+]?(?:{_MANTISSA}(?:[eE][-+]?{_DIGITS})?|(?ai:nan|inf(?:inity)?))"
+is_number = re.compile(NUMBER).fullmatch
 DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
@@ -35,6 +39,32 @@ def read_each(paths: Sequence[str]) -> list[bytes | Unreadable]:
 def split_lines(text: str) -> list[str]:
     # Not splitlines(): it also breaks at form feeds, which shifts line numbers.
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def record_lines(data: bytes | Unreadable) -> list[str]:
+    """The lines of a per-image label file that is within the limits."""
+    if isinstance(data, Unreadable):
+        raise data
+    text = decode(data)
+    if len(text) > MOST_RECORDS:
+        breaks = text.count("\n") + text.count("\r") - text.count("\r\n")
+        require_few(breaks + text.count("\\n"), "lines")
+    lines = split_lines(text)
+    if len(text) > limits.LINE_BYTES and max(map(len, lines)) > limits.LINE_BYTES:
+        raise Unreadable(f"has a line over the limit of {limits.LINE_BYTES >> 20} MB")
+    return lines
+
+
+def require_few(count: int, noun: str, most: int = MOST_RECORDS) -> None:
+    if count > most:
+        raise Unreadable(f"has {count:,} {noun}, over the limit of {most:,} for one image")
+
+
+def unreadable_file(cause: object, line: int = 0, flags: int = 0) -> Labels:
+    builder = Builder()
+    builder.start_file()
+    builder.add_unreadable(cause, line, flags)
+    return builder.finish()
 
 
 class Builder:
@@ -84,7 +114,7 @@ class Builder:
         self.add_boxes((line,), (word,), corners, (flags,))
 
     def add_polygon(self, line: int, word: str, numbers: Sequence[float], flags: int = 0) -> None:
-        self.add_polygons((line,), word, numbers, (len(numbers),), flags)
+        self.add_polygons((line,), word, numbers, (len(numbers),), (flags,))
 
     def add_polygons(
         self,
@@ -92,13 +122,13 @@ class Builder:
         word: str,
         numbers: Sequence[float],
         sizes: Sequence[int],
-        flags: int = 0,
+        flags: Sequence[int],
     ) -> None:
         count = len(lines)
         self._polygon_boxes += range(len(self._lines), len(self._lines) + count)
         self._polygon_sizes += sizes
         self._polygon_numbers += numbers
-        self.add_boxes(lines, (word,) * count, NO_BOX * count, (flags,) * count)
+        self.add_boxes(lines, (word,) * count, NO_BOX * count, flags)
 
     def add_malformed(self, line: int, message: str, word: str = "") -> None:
         box = len(self._lines) - self._file_box
@@ -138,5 +168,5 @@ class Builder:
         return Labels(entries, boxes, list(words), notes=self._notes)
 
 
-def _floats(numbers: list[float]) -> "np.typing.NDArray[np.float64]":
+def _floats(numbers: list[float]) -> Floats:
     return np.fromiter(numbers, np.float64, len(numbers))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Container, Sequence
+from math import inf, nan
 from typing import Any
 
 from detcheck.formats.builder import is_number
@@ -54,12 +55,15 @@ def removals(spans: Sequence[Span], dropped: Container[int], candidates: list[in
 def to_number(value: object) -> float | None:
     """A JSON value that is a number or spells one; null is NaN, as JavaScript writes it."""
     if value is None:
-        return float("nan")
+        return nan
     if isinstance(value, str):
         return float(value) if is_number(value.strip()) else None
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    return float(value) if isinstance(value, float) or abs(value) < 1e300 else float("inf")
+    try:
+        return float(value)
+    except OverflowError:
+        return inf if value > 0 else -inf
 
 
 def to_numbers(values: object) -> list[float] | None:
@@ -67,6 +71,16 @@ def to_numbers(values: object) -> list[float] | None:
         return None
     numbers = [number for number in map(to_number, values) if number is not None]
     return numbers if len(numbers) == len(values) else None
+
+
+def unquoted(value: Any, depth: int = 2) -> Any:
+    """With numbers in place of the strings that spell them, also in lists."""
+    if isinstance(value, list) and depth:
+        return [unquoted(item, depth - 1) for item in value]
+    number = to_number(value) if isinstance(value, str) else None
+    if number is None:
+        return value
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
 def _patch_object(text: str, value: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Reading files that may be anything: huge, a FIFO, a dangling link."""
 
+import codecs
 import os
 import stat
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 _FIRST_READ = 1 << 16
+_DECODED_BYTES = 1 << 20
 _TRIAL_FILES = 8
 _SLOW_SECONDS = 0.0004
 _READS_IN_FLIGHT = 16
@@ -61,9 +63,18 @@ def decode(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        byte = f"byte 0x{data[error.start]:02x} on line {line}"
-        raise Unreadable(f"is not UTF-8 text ({byte}); save it as UTF-8") from error
+        raise _not_utf8(data, error.start) from error
+
+
+def require_utf8(data: bytes) -> None:
+    """Fail as `decode` does, without holding the text of a large file."""
+    start = len(data) if data.isascii() else 0
+    while start < len(data):
+        end = start + _DECODED_BYTES
+        try:
+            start += codecs.utf_8_decode(data[start:end], "strict", end >= len(data))[1]
+        except UnicodeDecodeError as error:
+            raise _not_utf8(data, start + error.start) from error
 
 
 def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -81,3 +92,9 @@ def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
         with ThreadPoolExecutor(_READS_IN_FLIGHT) as threads:
             return results + list(threads.map(read, rest))
     return results + list(map(read, rest))
+
+
+def _not_utf8(data: bytes, position: int) -> Unreadable:
+    line = data.count(b"\n", 0, position) + 1
+    byte = f"byte 0x{data[position]:02x} on line {line}"
+    return Unreadable(f"is not UTF-8 text ({byte}); save it as UTF-8")

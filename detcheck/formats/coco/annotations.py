@@ -1,26 +1,25 @@
 """Reading a run of COCO annotations into columns."""
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from math import inf, isfinite, nan
+from math import inf, nan
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
-import xxhash
 
 from detcheck.formats.builder import NO_BOX
+from detcheck.formats.coco import rle
+from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id
 from detcheck.formats.coco.outline import item_starts, lines_at, loads, split_items
 from detcheck.formats.jsontext import to_number, to_numbers
 from detcheck.formats.polygons import measure
 from detcheck.model.tables import Annotations, Boxes, BoxFlag, Floats, Note, Rows
 
+Decoded = TypeVar("Decoded")
 Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-
-_COMPRESSED_COUNTS = re.compile(r"(?:[P-o]{0,6}[0-O])+")
-_MOST_MASK_PIXELS = 2**32 - 1  # pycocotools counts in 32 bits
 
 
 class _Annotation(msgspec.Struct, gc=False):
@@ -53,87 +52,45 @@ def read_run(text: bytes, fast: bool = True) -> Run:
     """`text` is annotations with the commas between them."""
     array = b"[" + text + b"]"
     newlines = text.count(b"\n")
-    try:
-        if not fast:
-            raise msgspec.DecodeError
-        records = _decode_all(array)
-        starts = item_starts(array, _decode_items(array), 1) if newlines else [0] * len(records)
-        return _columns(records, lines_at(array * bool(newlines), starts, 0), {}, [], newlines)
-    except msgspec.DecodeError:
-        spans = split_items(array)
-    lines = lines_at(array, [start for start, _ in spans], 0)
-    records, flags, notes, other_task = [], {}, [], 0
-    for index, (start, end) in enumerate(spans):
-        try:
-            if not fast:
-                raise msgspec.DecodeError
-            records.append(_decode_one(array[start:end]))
-        except msgspec.DecodeError:
-            value = loads(array[start:end])
-            record, flags[index], problems = _convert(value)
-            records.append(record)
-            notes += [Note(rule, 0, text, int(lines[index]), box=index) for rule, text in problems]
-            other_task += _is_other_task(value)
-    run = _columns(records, lines, flags, notes, newlines)
-    run.other_task = other_task
-    return run
+    records = _decoded(_decode_all, array) if fast else None
+    if records is None:
+        return _read_one_by_one(array, newlines, fast)
+    lines = np.zeros(len(records), np.int32)
+    if newlines:
+        lines = lines_at(array, item_starts(array, _decode_items(array), 1), 0)
+    return _columns(records, lines, {}, [], newlines)
 
 
-def id_word(value: object) -> str:
-    """One spelling for 1, 1.0 and "1"."""
-    if isinstance(value, int) and not isinstance(value, bool):
-        return str(value)
-    if isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,18}\s*", value):
-        return str(int(value))
-    number = to_number(value)
-    if number is not None and isfinite(number) and number.is_integer() and abs(number) < 2**53:
-        return str(int(number))
-    return "" if value is None else str(value)
-
-
-def id_key(value: object) -> int:
-    """An id as 64 bits. One that is no such number becomes a negative hash."""
-    word = id_word(value)
-    if re.fullmatch("-?[0-9]{1,19}", word) and abs(int(word)) < 2**63:
-        return int(word)
-    return -(2**62) - (xxhash.xxh3_64_intdigest(ascii(word).encode()) >> 2)
-
-
-def is_text_id(key: int) -> bool:
-    return key <= -(2**62)
+def is_set(flag: object) -> bool:
+    return flag not in (None, 0, "0", "", "false", "False")
 
 
 def is_flat_polygon(segmentation: object) -> bool:
     return isinstance(segmentation, list) and bool(to_numbers(segmentation))
 
 
-def compressed(mask: dict[str, Any]) -> dict[str, Any] | None:
-    """A run-length mask as pycocotools takes it; None if damaged, as it trusts its input."""
-    size, counts = mask.get("size"), mask.get("counts")
-    if not isinstance(size, list) or [type(side) for side in size] != [int, int]:
+def _decoded(decode: Callable[[bytes], Decoded], text: bytes) -> Decoded | None:
+    try:
+        return decode(text)
+    except msgspec.DecodeError:
         return None
-    if min(size) <= 0 or size[0] * size[1] > _MOST_MASK_PIXELS:
-        return None
-    if isinstance(counts, str):
-        return {"size": size, "counts": counts} if _COMPRESSED_COUNTS.fullmatch(counts) else None
-    if not isinstance(counts, list) or not all(type(run) is int and run >= 0 for run in counts):
-        return None
-    if sum(counts) != size[0] * size[1]:
-        return None
-    from pycocotools import mask as masks
-
-    packed: dict[str, Any] = masks.frPyObjects({"size": size, "counts": counts}, *size)
-    return {"size": size, "counts": packed["counts"].decode()}
 
 
-def mask_bounds(mask: dict[str, Any]) -> tuple[float, ...] | None:
-    packed = compressed(mask)
-    if packed is None:
-        return None
-    from pycocotools import mask as masks
-
-    x, y, width, height = masks.toBbox(packed).tolist()
-    return x, y, x + width, y + height
+def _read_one_by_one(array: bytes, newlines: int, fast: bool) -> Run:
+    spans = split_items(array)
+    lines = lines_at(array, [start for start, _ in spans], 0)
+    records, flags, notes, other_task = [], {}, [], 0
+    for index, (start, end) in enumerate(spans):
+        record = _decoded(_decode_one, array[start:end]) if fast else None
+        if record is None:
+            value = loads(array[start:end])
+            record, flags[index], problems = _convert(value)
+            notes += [Note(rule, 0, text, int(lines[index]), box=index) for rule, text in problems]
+            other_task += _is_other_task(value)
+        records.append(record)
+    run = _columns(records, lines, flags, notes, newlines)
+    run.other_task = other_task
+    return run
 
 
 def _is_other_task(value: object) -> bool:
@@ -162,7 +119,7 @@ def _convert(value: object) -> tuple[_Annotation, int, list[tuple[str, str]]]:
         area = to_number(fields["area"])
         record.area = nan if area is None or area == -inf else area
     if fields.get("iscrowd") is not None:
-        record.iscrowd = int(fields["iscrowd"] not in (0, "0", "", "false", "False"))
+        record.iscrowd = int(is_set(fields["iscrowd"]))
     if is_flat_polygon(segmentation):
         segmentation = [segmentation]
         problems.append(("label-syntax", "a polygon lacks its outer list: write [[x, y, ...]]"))
@@ -176,9 +133,9 @@ def _convert(value: object) -> tuple[_Annotation, int, list[tuple[str, str]]]:
         record.segmentation = segmentation
     elif segmentation:
         flags |= BoxFlag.BAD_MASK
-    spelled += [fields.get(key) for key in ("image_id", "category_id")]
     numeric = any(isinstance(item, str) and to_number(item) is not None for item in spelled)
-    if numeric or isinstance(fields.get("id"), str):
+    quoted_ids = any(is_quoted_id(fields.get(key)) for key in ("image_id", "category_id"))
+    if numeric or quoted_ids or isinstance(fields.get("id"), str):
         flags |= BoxFlag.STRING_NUMBER
     return record, flags, problems
 
@@ -216,6 +173,7 @@ def _measure_masks(records: list[_Annotation]) -> tuple[Floats, Any]:
     flags = np.zeros(len(records), np.uint32)
     owners: list[int] = []
     polygons: list[list[float]] = []
+    masks: dict[int, rle.Rle] = {}
     for index, record in enumerate(records):
         segmentation = record.segmentation
         if not segmentation:
@@ -223,10 +181,11 @@ def _measure_masks(records: list[_Annotation]) -> tuple[Floats, Any]:
         if isinstance(segmentation, list):
             owners += [index] * len(segmentation)
             polygons += segmentation
-        elif found := mask_bounds(segmentation):
-            outline[index], flags[index] = found, BoxFlag.RUN_LENGTH
         else:
-            flags[index] = BoxFlag.BAD_MASK
+            masks[index] = segmentation
+    if masks:
+        outline[list(masks)] = found = rle.outlines(list(masks.values()))
+        flags[list(masks)] = np.where(np.isnan(found[:, 0]), BoxFlag.BAD_MASK, BoxFlag.RUN_LENGTH)
     if polygons:
         sizes = np.fromiter(map(len, polygons), np.int64, len(polygons))
         numbers = np.fromiter(chain.from_iterable(polygons), np.float64, int(sizes.sum()))

@@ -4,20 +4,15 @@ import json
 import re
 from collections import defaultdict
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
 from detcheck.formats import jsontext
-from detcheck.formats.coco.annotations import (
-    compressed,
-    id_key,
-    id_word,
-    is_flat_polygon,
-    is_text_id,
-)
+from detcheck.formats.coco import rle
+from detcheck.formats.coco.annotations import is_flat_polygon, is_set
+from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id, whole_id
 from detcheck.formats.coco.outline import Outline
 from detcheck.formats.document import BOM_BYTES, Document, Span, plain_number, same_number
-from detcheck.formats.jsontext import to_number, to_numbers
+from detcheck.formats.jsontext import to_number, to_numbers, unquoted
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Polygon, Shape
 
@@ -70,10 +65,10 @@ class CocoDocument(Document):
             (x, y, x + width, y + height),
             id_word(record.get("category_id")),
             polygons=_polygons(segmentation),
-            mask=compressed(segmentation) if isinstance(segmentation, dict) else None,
+            mask=rle.compressed(segmentation) if isinstance(segmentation, dict) else None,
             keypoints=tuple(zip(points[::3], points[1::3], points[2::3], strict=False)),
-            area=to_number(record["area"]) if "area" in record else None,
-            crowd=_is_set(record.get("iscrowd")),
+            area=None if record.get("area") is None else to_number(record["area"]),
+            crowd=is_set(record.get("iscrowd")),
             extras={k: v for k, v in record.items() if k not in _ANNOTATION_KEYS.split()},
         )
 
@@ -89,12 +84,14 @@ class CocoDocument(Document):
         for axis in (0, 1):
             _keep_inside(fields["bbox"], axis, shape.box[axis + 2])
         if shape.label != old.label:
-            fields["category_id"] = _id_value(shape.label)
-        if shape.area is not None and not (old.area and same_number(shape.area, old.area)):
+            number = whole_id(shape.label)
+            fields["category_id"] = shape.label if number is None else number
+        if shape.area is not None and (old.area is None or not same_number(shape.area, old.area)):
             fields["area"] = plain_number(shape.area)
         if shape.keypoints != old.keypoints:
             numbers = [value for point in shape.keypoints for value in point]
-            fields["keypoints"] = _merged(record["keypoints"], numbers)
+            written, rest = record["keypoints"][: len(numbers)], record["keypoints"][len(numbers) :]
+            fields["keypoints"] = _merged(written, numbers) + rest
         if shape.mask != old.mask:
             fields["segmentation"] = _mask_like(record["segmentation"], shape.mask)
         elif shape.polygons != old.polygons or (record.get("segmentation") and _is_bare(shape)):
@@ -117,11 +114,11 @@ class CocoDocument(Document):
         record = self._annotations[place.record]
         fields: dict[str, Any] = {}
         if rule == "value-type":
-            fields = _as_numbers(record, ("id", "image_id", "category_id"))
+            fields = _whole_ids(record, ("id", "image_id", "category_id"))
             numeric = ("bbox", "area", "keypoints", "segmentation")
-            fields |= {key: _unquoted(record[key]) for key in numeric if key in record}
+            fields |= {key: unquoted(record[key]) for key in numeric if key in record}
             if isinstance(record.get("iscrowd"), str):
-                fields["iscrowd"] = int(_is_set(record["iscrowd"]))
+                fields["iscrowd"] = int(is_set(record["iscrowd"]))
         elif rule == "field-missing" and record.get("iscrowd") is None:
             fields["iscrowd"] = 0
         if rule in ("id-zero", "id-duplicate") or is_text_id(id_key(record.get("id"))):
@@ -131,7 +128,9 @@ class CocoDocument(Document):
 
     def complete_entry(self, entry: int, rule: str, image: str) -> None:
         if entry >= 0:
-            self._images.merge(entry, _as_numbers(self._images[entry], ("id", "width", "height")))
+            record = self._images[entry]
+            size = {key: unquoted(record[key]) for key in ("width", "height") if key in record}
+            self._images.merge(entry, _whole_ids(record, ("id",)) | size)
         elif rule == "field-missing":
             start = self._data.index(b"{") + 1
             self._other_edits[start, start] = '"info": {}, '
@@ -188,19 +187,16 @@ class CocoDocument(Document):
         return max(map(int, written), default=0)
 
     def _mend_categories(self, rule: str) -> None:
-        names: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        by_id: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for index in range(len(self._categories.spans)):
             record = self._categories[index]
-            same_id = names[id_word(record.get("id"))]
+            earlier = by_id[id_word(record.get("id"))]
+            unwanted = record.get("id") is None if rule == "record-malformed" else record in earlier
             if rule == "value-type":
-                self._categories.merge(index, _as_numbers(record, ("id",)))
-            elif record.get("id") is None if rule == "record-malformed" else record in same_id:
+                self._categories.merge(index, _whole_ids(record, ("id",)))
+            elif unwanted:
                 self._categories.dropped.add(index)
-            same_id.append(record)
-
-
-def _is_set(flag: object) -> bool:
-    return flag not in (None, 0, "0", "", "false", "False")
+            earlier.append(record)
 
 
 def _is_bare(shape: Shape) -> bool:
@@ -235,21 +231,20 @@ def _mask_like(written: dict[str, Any], mask: dict[str, Any] | None) -> Any:
         return []
     if isinstance(written["counts"], str):
         return written | mask
-    import numpy as np
-    from pycocotools import mask as masks
-
-    pixels = masks.decode(mask).ravel(order="F")
-    edges = np.flatnonzero(np.diff(pixels, prepend=0))
-    return written | {"size": mask["size"], "counts": np.diff([0, *edges, len(pixels)]).tolist()}
+    return written | mask | {"counts": rle.runs_of(mask)}
 
 
 def _merged(written: list[Any], numbers: list[float]) -> list[Any]:
     """The new numbers, each as it was written if it has not changed."""
-    olds = written if len(written) == len(numbers) else [None] * len(numbers)
-    return [
-        old if old is not None and abs((to_number(old) or 0.0) - new) < 1e-9 else plain_number(new)
-        for old, new in zip(olds, numbers, strict=True)
-    ]
+    if len(written) != len(numbers):
+        return list(map(plain_number, numbers))
+    pairs = zip(written, numbers, strict=True)
+    return [old if _spells(old, new) else plain_number(new) for old, new in pairs]
+
+
+def _spells(written: object, number: float) -> bool:
+    old = to_number(written)
+    return old is not None and (same_number(old, number) or abs(old - number) < 1e-9)
 
 
 def _keep_inside(bbox: list[Any], axis: int, end: float) -> None:
@@ -259,17 +254,5 @@ def _keep_inside(bbox: list[Any], axis: int, end: float) -> None:
         bbox[axis + 2] = plain_number(side - 1e-6)
 
 
-def _id_value(word: str) -> int | str:
-    return word if is_text_id(id_key(word)) else int(word)
-
-
-def _as_numbers(record: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
-    words = {key: id_word(record[key]) for key in keys if isinstance(record.get(key), str)}
-    return {key: _unquoted(_id_value(word)) for key, word in words.items()}
-
-
-def _unquoted(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_unquoted, value))
-    number = to_number(value) if isinstance(value, str) else None
-    return value if number is None else plain_number(number, 15) if isfinite(number) else number
+def _whole_ids(record: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: whole_id(record[key]) for key in keys if is_quoted_id(record.get(key))}

@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Raw
+from numpy.typing import NDArray
 
 from detcheck.formats.document import BOM_BYTES, Span
-from detcheck.runtime.files import Unreadable, decode
+from detcheck.runtime.files import Unreadable, require_utf8
 
 _BYTE = re.compile(r"\(byte (\d+)\)")
 _ITEM_START = re.compile(rb"[^\s,]")
@@ -36,14 +37,15 @@ class NotCoco(Unreadable):
 
 class Outline:
     def __init__(self, data: bytes) -> None:
+        require_utf8(data)
         self.data = data
         self.marked = data.startswith(BOM_BYTES)
         try:
             self._strict, self.top = self._decode(data)
         except msgspec.ValidationError as error:
-            raise NotCoco(f"is JSON, but not laid out as COCO: {error}") from error
-        except RecursionError as error:
-            raise Unreadable("is nested too deeply to be a COCO file") from error
+            damaged = "`$." in str(error) and b'"bbox"' in data and b'"image_id"' in data
+            kind = Unreadable if damaged else NotCoco
+            raise kind(f"is JSON, but not laid out as COCO: {error}") from error
         except ValueError as error:
             raise Unreadable(_describe(data, error)) from error
 
@@ -97,14 +99,16 @@ def item_starts(data: bytes, items: Sequence[Raw], position: int) -> list[int]:
     return starts
 
 
-def lines_at(data: bytes, starts: Sequence[int], first_line: int) -> "np.typing.NDArray[np.int32]":
+def lines_at(data: bytes, starts: Sequence[int], first_line: int) -> NDArray[np.int32]:
     breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
     return (first_line + np.searchsorted(breaks, starts)).astype(np.int32)
 
 
 def _strict(data: bytes) -> bytes:
     """Stand-ins of equal length for what Python's reader takes and strict JSON does not."""
-    data = data.replace(b"NaN", b"1.0").replace(b"Infinity", b"1.000000")
+    for word in (b"NaN", b"-Infinity", b"Infinity"):
+        # A number would let through what is no JSON at all, such as -NaN.
+        data = data.replace(word, b"{".ljust(len(word) - 1) + b"}")
     return _SURROGATE.sub(b"0", data)
 
 
@@ -114,7 +118,6 @@ def _address(buffer: Any) -> int:
 
 
 def _describe(data: bytes, error: ValueError) -> str:
-    decode(data)
     if not data.strip():
         return "is empty"
     byte = _BYTE.search(str(error))

@@ -1,15 +1,18 @@
 """Reading a COCO file into tables."""
 
+import os
 from collections.abc import Iterable
-from math import nan
+from functools import partial
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Raw
 
 from detcheck.formats.base import Spread
-from detcheck.formats.builder import Builder
-from detcheck.formats.coco.annotations import Run, id_key, id_word, read_run
+from detcheck.formats.builder import Builder, unreadable_file
+from detcheck.formats.coco.annotations import Run, read_run
+from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id
 from detcheck.formats.coco.outline import NotCoco, Outline, lines_at, loads
 from detcheck.formats.jsontext import to_number
 from detcheck.model import limits
@@ -19,6 +22,7 @@ from detcheck.model.text import quoted
 from detcheck.runtime.files import Unreadable, read_bytes
 
 _RUN_BYTES = 1 << 20
+_ANNOTATION_BYTES = limits.IMAGE_LABEL_BYTES
 _BYTES_A_SECOND = 60e6
 
 
@@ -30,33 +34,31 @@ class _Stretch(NamedTuple):
     end: int
 
 
-def read_file(path: str, spread: Spread) -> Labels:
+def read_file(
+    path: str, spread: Spread, fast: bool = True, slice_bytes: int = _RUN_BYTES
+) -> Labels:
+    version = _version(path)
     try:
-        return _read(path, spread)
-    except UnicodeDecodeError as error:
-        return _unreadable(
-            f"is not UTF-8 text (byte 0x{error.object[error.start]:02x}); save it so"
-        )
+        return _read(path, spread, fast, slice_bytes)
     except RecursionError:
-        return _unreadable("is nested too deeply to be a COCO file")
-    except (Unreadable, ValueError) as error:
-        return _unreadable(error, foreign=isinstance(error, NotCoco))
+        return unreadable_file("is nested too deeply to be a COCO file")
+    except ValueError as error:  # such as an integer of thousands of digits
+        return unreadable_file(f"is JSON that Python refuses: {str(error).partition(';')[0]}")
+    except Unreadable as error:
+        return unreadable_file(error, flags=EntryFlag.FOREIGN * isinstance(error, NotCoco))
+    finally:  # workers read the file again, and whatever they made of it, this is the cause
+        if _version(path) != version:
+            raise _changed(path)
 
 
-def _unreadable(cause: object, foreign: bool = False) -> Labels:
-    builder = Builder()
-    builder.start_file()
-    builder.add_unreadable(cause, flags=EntryFlag.FOREIGN * foreign)
-    return builder.finish()
-
-
-def _read(path: str, spread: Spread) -> Labels:
+def _read(path: str, spread: Spread, fast: bool, slice_bytes: int) -> Labels:
     outline = Outline(read_bytes(path, limits.SPLIT_LABEL_BYTES))
     labels, image_ids = _read_images(outline)
-    stretches, gaps = _stretches(outline, path)
+    stretches, gaps = _stretches(outline, path, slice_bytes)
     seconds = len(outline.data) / _BYTES_A_SECOND
     del outline  # the file's bytes are most of our memory
-    runs = list(spread(_read_stretch, stretches, title="annotations", seconds=seconds))
+    read = partial(_read_stretch, fast=fast)
+    runs = list(spread(read, stretches, title="annotations", seconds=seconds))
     count = sum(len(run.boxes) for run in runs)
     if count and sum(run.other_task for run in runs) == count:
         raise NotCoco("holds captions or panoptic segments, not boxes")
@@ -71,10 +73,7 @@ def _read_images(outline: Outline) -> tuple[Labels, Rows]:
     """Everything but the annotations, and the id of each image."""
     top = outline.top
     if top.images is None:
-        first = outline.value(top.annotations[0]) if top.annotations else None
-        if isinstance(first, dict) and "bbox" in first:
-            raise Unreadable("has annotations but no `images` list")
-        raise NotCoco("is JSON, but has no `images` list")
+        raise _refusal(outline, "no `images` list")
     builder = Builder()
     builder.start_file()
     if outline.marked:
@@ -83,7 +82,7 @@ def _read_images(outline: Outline) -> tuple[Labels, Rows]:
         builder.note("field-missing", "the file has no `info`", need="coco-info")
     images, lines = _records(outline, top.images)
     if images and not any(isinstance(image, dict) and "id" in image for image in images):
-        raise NotCoco("is JSON, but its `images` have no ids")
+        raise _refusal(outline, "no ids in its `images`")
     ids = [_add_image(builder, image, line) for image, line in zip(images, lines, strict=True)]
     keys = np.array(ids, np.int64)
     builder.add_entry(flags=EntryFlag.NO_IMAGE)  # takes the annotations that name no image
@@ -92,6 +91,15 @@ def _read_images(outline: Outline) -> tuple[Labels, Rows]:
     labels.categories = categories
     _mark_shared_ids(labels, images, keys)
     return labels, keys
+
+
+def _refusal(outline: Outline, lack: str) -> Unreadable:
+    """A file with boxes is a damaged dataset, and one without is no dataset."""
+    annotations = outline.top.annotations
+    first = outline.value(annotations[0]) if annotations else None
+    if isinstance(first, dict) and "bbox" in first:
+        return Unreadable(f"has annotations but {lack}")
+    return NotCoco(f"is JSON, but has {lack}")
 
 
 def _records(outline: Outline, items: list[Raw]) -> tuple[list[Any], list[int]]:
@@ -123,10 +131,11 @@ def _add_image(builder: Builder, image: object, line: int) -> int:
         )
         builder.note("record-malformed", "an image needs an `id` and a `file_name`", line, True)
         return id_key(key)
-    sides = [to_number(side) for side in (width, height)]
-    builder.add_entry(name, (nan if sides[0] is None else sides[0], sides[1] or nan), line)
-    for field in ("id", "width", "height"):
-        if isinstance(fields.get(field), str) and to_number(fields[field]) is not None:
+    width, height = (nan if side is None else side for side in map(to_number, (width, height)))
+    builder.add_entry(name, (width, height), line)
+    numeric = {"id": is_quoted_id(key), "width": not isnan(width), "height": not isnan(height)}
+    for field, is_numeric in numeric.items():
+        if is_numeric and isinstance(fields[field], str):
             message = f"the image's `{field}` is the string {quoted(fields[field])}"
             builder.note("value-type", message, line, about_entry=True)
             break
@@ -141,7 +150,7 @@ def _categories(builder: Builder, records: list[Any], lines: list[int]) -> Itera
             continue
         word = id_word(record["id"])
         name = word if record.get("name") is None else str(record["name"])
-        if isinstance(record["id"], str) and to_number(record["id"]) is not None:
+        if is_quoted_id(record["id"]):
             builder.note("value-type", f"the id of category {quoted(name)} is a string", line)
         if word in seen:
             message = f"category id {word} is both {quoted(seen[word])} and {quoted(name)}"
@@ -166,28 +175,43 @@ def _mark_shared_ids(labels: Labels, images: list[Any], keys: Rows) -> None:
             entries.flags[[earlier, entry]] |= EntryFlag.SHARED_ID
 
 
-def _stretches(outline: Outline, path: str) -> tuple[list[_Stretch], list[int]]:
+def _stretches(outline: Outline, path: str, size: int) -> tuple[list[_Stretch], list[int]]:
     """Runs of about equal size, and how many lines pass before each since the end of the last."""
     items = outline.top.annotations or []
     start, end = outline.stretch(items)
-    step = max(1, len(items) * _RUN_BYTES // max(1, end - start))
+    step = max(1, len(items) * size // max(1, end - start))
     stretches, gaps, previous = [], [], 0
     for index in range(0, len(items), step):
-        start, end = outline.stretch(items[index : index + step])
+        own = items[index : index + step]
+        start, end = outline.stretch(own)
+        if end - start > _ANNOTATION_BYTES and max(map(len, own)) > _ANNOTATION_BYTES:
+            raise Unreadable(f"has an annotation over the limit of {_ANNOTATION_BYTES >> 20} MB")
         stretches.append(_Stretch(path, start, end))
         gaps.append(outline.data.count(b"\n", previous, start))
         previous = end
     return stretches, gaps
 
 
-def _read_stretch(stretch: _Stretch) -> Run:
+def _read_stretch(stretch: _Stretch, fast: bool) -> Run:
     try:
         with open(stretch.path, "rb") as file:
             file.seek(stretch.start)
             text = file.read(stretch.end - stretch.start)
     except OSError as error:
-        raise CannotRun(f"{stretch.path} changed while it was read.", "Run again.") from error
-    return read_run(text)
+        raise _changed(stretch.path) from error
+    return read_run(text, fast)
+
+
+def _version(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _changed(path: str) -> CannotRun:
+    return CannotRun(f"{path} changed while it was read.", "Run again once nothing writes to it.")
 
 
 def _add_runs(labels: Labels, runs: list[Run], gaps: list[int], image_ids: Rows) -> None:

@@ -5,23 +5,29 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from detcheck.formats.base import KeypointShape
-from detcheck.formats.builder import BOM, NUMBER, Builder, read_each, split_lines
-from detcheck.model import limits
+from detcheck.formats.builder import BOM, NUMBER, Builder, read_each, record_lines
 from detcheck.model.tables import Labels
-from detcheck.runtime.files import Unreadable, decode
+from detcheck.runtime.files import Unreadable
 
 TEXT = "text"
 
-_COMMA = r"[ \t]*,[ \t]*"
-_ANY_GAP = rf"(?:{_COMMA}|[ \t]+)"
-# A transcription may look like numbers, but not like three more points.
-_MORE_POINTS = rf"(?:(?:(?:{_COMMA}{NUMBER}){{2}}){{3,}}(?=,))?"
-_QUAD = re.compile(rf"\s*({NUMBER}(?:{_COMMA}{NUMBER}){{7}}{_MORE_POINTS})[ \t]*(?:,(.*))?", re.S)
-_SPACED_QUAD = re.compile(rf"\s*({NUMBER}(?:{_ANY_GAP}{NUMBER}){{7}})(?:{_ANY_GAP}(.*))?", re.S)
-_RECTANGLE = re.compile(rf"\s*({NUMBER}(?:{_ANY_GAP}{NUMBER}){{3}})(?:{_ANY_GAP}(.*))?", re.S)
-_ORDINARY_LINE = re.compile(
-    r"(?m)^((?:-?[0-9]{1,9},){7}-?[0-9]{1,9}),(?![0-9.,+\- \t]{10}|.*[nNfF],)"
-)
+_COMMA = r"[ \t]*,[ \t]*(?![ \t])"
+_ANY_GAP = rf"(?:{_COMMA}|[ \t]+(?![ \t]))"
+_START = rf"[\s{BOM}]*(?![\s{BOM}])"
+_DECIMAL = r"-?[0-9]+(?:\.[0-9]+)?"
+_MOST_POINTS = 10_000  # a pattern holds memory for each repeat
+
+
+def _polygon(gap: str) -> str:
+    # A transcription may look like numbers, but not like three more points.
+    more = rf"(?:{gap}{_DECIMAL}{gap}{_DECIMAL}){{3,{_MOST_POINTS}}}(?={gap}|[ \t]*$)"
+    return rf"{_START}({NUMBER}(?:{gap}{NUMBER}){{7}}(?:{more})?)"
+
+
+_QUAD = re.compile(rf"{_polygon(_COMMA)}[ \t]*(?:,(.*))?", re.S)
+_SPACED_QUAD = re.compile(rf"{_polygon(_ANY_GAP)}(?:{_ANY_GAP}(.*))?", re.S)
+_RECTANGLE = re.compile(rf"{_START}({NUMBER}(?:{_ANY_GAP}{NUMBER}){{3}})(?:{_ANY_GAP}(.*))?", re.S)
+_ORDINARY_LINE = re.compile(r"(?m)^((?:-?[0-9]{1,9},){7}-?[0-9]{1,9}),(?![0-9.,\- \t]{11})")
 _NUMBER = re.compile(NUMBER)
 _MORE_NUMBERS = re.compile(rf"{NUMBER}[ \t]*[, \t]")
 
@@ -42,9 +48,8 @@ def read_contents(contents: Sequence[bytes | Unreadable], fast: bool = True) -> 
     for data in contents:
         builder.start_file()
         try:
-            if isinstance(data, Unreadable):
-                raise data
-            lines = split_lines(decode(data).lstrip(BOM))
+            lines = record_lines(data)
+            lines[0] = lines[0].lstrip(BOM)
             if not (fast and _add_ordinary(builder, lines)):
                 _add_line_by_line(builder, lines)
         except Unreadable as error:
@@ -75,34 +80,32 @@ def looks_like_icdar(head: bytes, strictly: bool = False) -> bool:
 
 
 def _parse(line: str) -> Record | None:
-    line = line.replace(BOM, " ", 1) if line.startswith(BOM) else line
     quad = _QUAD.fullmatch(line)
     match = quad or _SPACED_QUAD.fullmatch(line) or _RECTANGLE.fullmatch(line)
     if not match:
         return None
     found = list(_NUMBER.finditer(line, *match.span(1)))
     if len(found) == 4 and _MORE_NUMBERS.match(match[2] or ""):
+        return None  # a quadrilateral cut short
+    if len(found) >= 2 * (4 + _MOST_POINTS):
         return None
     numbers, spans = [float(number[0]) for number in found], [number.span() for number in found]
-    return Record(numbers, spans, match[2], spaced=not quad and len(found) == 8)
+    return Record(numbers, spans, match[2], spaced=not quad and len(found) > 4)
 
 
 def _add_ordinary(builder: Builder, lines: list[str]) -> bool:
     """The fast path, for a file of whole-number quadrilaterals with no blank line."""
     count = len(lines) - (not lines[-1])
-    text = "\n".join(lines)
-    found = _ORDINARY_LINE.findall(text) if len(text) < limits.LINE_BYTES else []
+    found = _ORDINARY_LINE.findall("\n".join(lines))
     if len(found) != count or not count:
         return False
     builder.add_entry()
     numbers = list(map(float, ",".join(found).split(",")))
-    builder.add_polygons(range(1, count + 1), TEXT, numbers, (8,) * count)
+    builder.add_polygons(range(1, count + 1), TEXT, numbers, (8,) * count, (0,) * count)
     return True
 
 
 def _add_line_by_line(builder: Builder, lines: list[str]) -> None:
-    if max(map(len, lines)) > limits.LINE_BYTES:
-        raise Unreadable(f"has a line over the limit of {limits.LINE_BYTES >> 20} MB")
     records = parse_lines(lines)
     begun = (record or lines[i].lstrip(" \t-")[:1].isdigit() for i, record in records.items())
     if records and not any(begun):

@@ -6,7 +6,7 @@ from typing import Any
 from detcheck.formats import jsontext
 from detcheck.formats.builder import BOM
 from detcheck.formats.document import Document, Lines, Span, plain_number, splice
-from detcheck.formats.paddle.read import TEXT, Entry, image_name, points_of, split_entry
+from detcheck.formats.paddle.read import ILLEGIBLE, TEXT, Entry, image_name, points_of, split_entry
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape, bounds
 
@@ -46,7 +46,7 @@ class PaddleDocument(Document):
             (polygon,),
             text=None if text is None else str(text),
             difficult=record.get("difficult") is True,
-            illegible=text in ("###", "*"),
+            illegible=text in ILLEGIBLE,
             extras={key: value for key, value in record.items() if key not in known},
         )
 
@@ -55,7 +55,7 @@ class PaddleDocument(Document):
 
     def update(self, place: Place, shape: Shape) -> None:
         record = self._record(place)
-        values = [v for point in record["points"] for v in point if not isinstance(v, str)]
+        values = (jsontext.unquoted(value) for point in record["points"] for value in point)
         written = {value: value for value in values}
         record["points"] = [
             [written.get(value, plain_number(value, 3)) for value in point]
@@ -79,6 +79,8 @@ class PaddleDocument(Document):
             entry = split_entry(text)
             plain = f"{entry.name}\t{entry.records}" if entry else text
             self._lines.texts[index] = plain if text.strip() else None
+        for opened in self._opened.values():
+            opened.entry = opened.entry._replace(gap="\t")
 
     def entry_text(self, entry: int) -> str:
         opened = self._opened.get(entry)

@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -9,17 +11,19 @@ import msgspec
 import numpy as np
 
 from detcheck.formats.base import Spread
-from detcheck.formats.builder import BOM, Builder
+from detcheck.formats.builder import BOM, MOST_RECORDS, Builder, require_few, unreadable_file
 from detcheck.formats.jsontext import to_numbers
 from detcheck.model import limits
 from detcheck.model.tables import BoxFlag, EntryFlag, Labels, Note
-from detcheck.runtime.files import Unreadable, decode, read_bytes
+from detcheck.runtime.files import Unreadable, read_bytes, require_utf8
 
 TEXT = "text"
+ILLEGIBLE = ("###", "*")
 
 _SLICE_BYTES = 1 << 20
 _BYTES_A_SECOND = 25e6
-_PARTS = re.compile(r"(.*?)(\s+)(\[\s*(?:\{.*|\]\s*))", re.S)
+_LONGEST_ORDINARY = MOST_RECORDS * len('{"transcription":"","points":[]}')
+_GAP = re.compile(r"(?<!\s)\s+(?=\[\s*[{\]])")  # before a list of records
 
 
 class Entry(NamedTuple):
@@ -35,38 +39,43 @@ class _Ordinary(msgspec.Struct, gc=False):
     points: list[tuple[float, float]]
 
 
+_decode_names = msgspec.json.Decoder(list[str]).decode
 _decode_ordinary = msgspec.json.Decoder(list[_Ordinary]).decode
 
 
 def read_file(path: str, spread: Spread) -> Labels:
     try:
-        return read_content(read_bytes(path, limits.SPLIT_LABEL_BYTES), spread)
+        data = read_bytes(path, limits.SPLIT_LABEL_BYTES)
     except Unreadable as error:
-        builder = Builder()
-        builder.start_file()
-        builder.add_unreadable(error)
-        return builder.finish()
+        return unreadable_file(error)
+    return read_content(data, spread)
 
 
-def read_content(data: bytes, spread: Spread) -> Labels:
-    if not data.isascii():
-        decode(data)
+def read_content(
+    data: bytes, spread: Spread, fast: bool = True, slice_bytes: int = _SLICE_BYTES
+) -> Labels:
+    try:
+        require_utf8(data)
+    except Unreadable as error:
+        return unreadable_file(error)
     slices: list[tuple[bytes, int]] = []
     start, line = 0, 1
     while start < len(data) or not slices:
-        end = data.find(b"\n", start + _SLICE_BYTES) + 1 or len(data)
+        end = data.find(b"\n", start + slice_bytes) + 1 or len(data)
         slices.append((data[start:end], line))
         line += data.count(b"\n", start, end) + data.count(b"\r", start, end)
         line -= data.count(b"\r\n", start, end)
         start = end
     seconds = len(data) / _BYTES_A_SECOND
-    return _as_one_file(list(spread(read_slice, slices, title="labels", seconds=seconds)))
+    read = partial(_read_slice, fast=fast)
+    return _as_one_file(list(spread(read, slices, title="labels", seconds=seconds)))
 
 
-def read_slice(piece: tuple[bytes, int], fast: bool = True) -> Labels:
+def _read_slice(piece: tuple[bytes, int], fast: bool) -> Labels:
     data, first_line = piece
     builder = Builder(text=True)
     builder.start_file()
+    blank_line = 0
     for line, content in enumerate(data.splitlines(), first_line):
         text = content.decode()
         if text.startswith(BOM):
@@ -74,27 +83,26 @@ def read_slice(piece: tuple[bytes, int], fast: bool = True) -> Labels:
             message = "starts with a byte order mark, which becomes part of the image's name"
             builder.note("label-syntax", message, line)
         if not text.strip():
-            builder.note("label-syntax", "has a blank line", line, need="no-blank-lines")
+            blank_line = blank_line or line
         elif not (fast and _add_ordinary(builder, text, line)):
             _add_any(builder, text, line)
+    if blank_line:
+        builder.note("label-syntax", "has a blank line", blank_line, need="no-blank-lines")
     return builder.finish()
 
 
 def split_entry(text: str) -> Entry | None:
     name, tab, records = text.partition("\t")
-    if tab and records[:1] != "\t":
-        return Entry(name, tab, records)
-    parts = _PARTS.fullmatch(text) if len(text) < limits.LINE_BYTES else None
-    return Entry(*parts.groups()) if parts else None
+    if not records.lstrip(" ").startswith("[") and (gap := _GAP.search(text)):
+        return Entry(text[: gap.start()], gap[0], text[gap.end() :])
+    return Entry(name, tab, records) if tab else None
 
 
 def image_name(written: str) -> str:
     """A JSON list names several pictures with the same labels, of which training takes one."""
-    if written.startswith('["'):
-        try:
-            return str(json.loads(written)[0])
-        except (ValueError, RecursionError):
-            pass
+    if written.startswith("["):
+        with suppress(msgspec.DecodeError, IndexError):
+            return _decode_names(written)[0]
     return written
 
 
@@ -108,7 +116,7 @@ def points_of(record: object) -> list[float] | None:
 
 def _add_ordinary(builder: Builder, text: str, line: int) -> bool:
     name, _, written = text.partition("\t")
-    if written[:1] != "[" or name[:1] == "[" or len(text) > limits.LINE_BYTES:
+    if written[:1] != "[" or name[:1] == "[" or len(text) > _LONGEST_ORDINARY:
         return False
     try:
         records = _decode_ordinary(written)
@@ -117,7 +125,9 @@ def _add_ordinary(builder: Builder, text: str, line: int) -> bool:
     builder.add_entry(name, line=line)
     polygons = [record.points for record in records]
     numbers = list(chain.from_iterable(chain.from_iterable(polygons)))
-    builder.add_polygons((line,) * len(records), TEXT, numbers, [2 * len(p) for p in polygons])
+    flags = [BoxFlag.ILLEGIBLE if record.transcription in ILLEGIBLE else 0 for record in records]
+    sizes = [2 * len(polygon) for polygon in polygons]
+    builder.add_polygons((line,) * len(records), TEXT, numbers, sizes, flags)
     return True
 
 
@@ -125,7 +135,7 @@ def _add_any(builder: Builder, text: str, line: int) -> None:
     entry = split_entry(text)
     try:
         records = _records(text, entry)
-    except ValueError as error:
+    except (ValueError, Unreadable) as error:
         name = entry.name if entry else text[:260].split()[0] if text[:260].strip() else ""
         builder.add_entry(image_name(name), line=line, flags=EntryFlag.MALFORMED)
         builder.note("record-malformed", str(error), line, about_entry=True)
@@ -141,6 +151,7 @@ def _add_any(builder: Builder, text: str, line: int) -> None:
             builder.add_malformed(line, f"record {position} has no `points` as [x, y] pairs", TEXT)
             continue
         flags = BoxFlag.NO_TRANSCRIPTION * ("transcription" not in record)
+        flags |= BoxFlag.ILLEGIBLE * (record.get("transcription") in ILLEGIBLE)
         if any(isinstance(value, str) for point in record["points"] for value in point):
             flags |= BoxFlag.STRING_NUMBER
         builder.add_polygon(line, TEXT, numbers, flags)
@@ -159,6 +170,7 @@ def _records(text: str, entry: Entry | None) -> list[Any]:
         raise ValueError(f"the labels are not valid JSON: {error}") from error
     if not isinstance(records, list):
         raise ValueError("the labels are not a JSON list")
+    require_few(len(records), "records")
     return records
 
 
@@ -175,7 +187,7 @@ def _as_one_file(slices: list[Labels]) -> Labels:
         ]
         entries, boxes = entries + len(part.entries), boxes + len(part.boxes)
     if not entries:
-        raise Unreadable("holds no entry")
+        return unreadable_file("holds no entry")
     labels = Labels.join(slices)
     labels.entries.file = np.zeros(entries, np.int32)
     syntax = sorted((n for n in notes if n.rule == "label-syntax"), key=lambda n: bool(n.need))

@@ -1,12 +1,12 @@
 """Editing a VOC file."""
 
-import codecs
+from itertools import accumulate
 from typing import Any
 
 from lxml import etree
 
 from detcheck.formats.document import Document, Span, plain_number, same_number, splice
-from detcheck.formats.voc.fields import CORNER_TAGS, OPTIONAL_TAGS, parse
+from detcheck.formats.voc.fields import CORNER_TAGS, OPTIONAL_TAGS, child_texts, encoding_of, parse
 from detcheck.formats.voc.markup import Element, as_markup, locate, set_children
 from detcheck.formats.voc.read import to_number
 from detcheck.model import paths
@@ -14,7 +14,6 @@ from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape
 
 _DEFAULTS = dict(zip(OPTIONAL_TAGS, ("Unspecified", "0", "0"), strict=True))
-_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # Objects are edited apart from the rest of the file, where this holds their places.
 _SLOT = "\0"
 
@@ -22,7 +21,7 @@ _SLOT = "\0"
 class VocDocument(Document):
     def __init__(self, data: bytes) -> None:
         self._root = parse(data)
-        self._encoding = _UTF_16.get(data[:2]) or self._root.getroottree().docinfo.encoding or ""
+        self._encoding = encoding_of(data, self._root)
         text = data.decode(self._encoding)
         objects = locate(text).all("object")
         self._frame = splice(text, {(o.lead, o.end): _SLOT for o in objects})
@@ -37,11 +36,9 @@ class VocDocument(Document):
         self._edited: set[int] = set()
 
     def shape(self, place: Place) -> Shape:
-        parser = etree.XMLParser(resolve_entities=False, recover=True, remove_comments=True)
-        element = etree.fromstring(self._records[place.record].strip(), parser)
-        left, top, right, bottom = (
-            to_number(element.findtext(f"bndbox/{tag}") or "") or 0.0 for tag in CORNER_TAGS
-        )
+        element = _element(self._records[place.record])
+        texts = child_texts(next(element.iterchildren("bndbox")), CORNER_TAGS)
+        left, top, right, bottom = (to_number(text) or 0.0 for text in texts)
         difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
         return Shape(
             (left, top, right, bottom),
@@ -86,11 +83,9 @@ class VocDocument(Document):
             for record in records:
                 text = self._records[record]
                 box = locate(text).first("bndbox") if text else None
-                if box and "," in text[box.start : box.end]:
-                    numbers = {t: str(plain_number(v)) for t, v in _corners(text, box).items()}
-                    self._edit(record, splice(text, set_children(text, box, numbers)))
-                elif len(records) > 1:
-                    self._edit(record, text)
+                commas = _decimal_commas(text, box) if box else {}
+                if box and (commas or len(records) > 1):
+                    self._edit(record, splice(text, set_children(text, box, commas)))
 
     def complete(self, place: Place, rule: str) -> None:
         text = self._records[place.record]
@@ -134,7 +129,7 @@ class VocDocument(Document):
             "".join(self._records[r] for r in records) if self._edited & set(records) else whole
             for whole, records in zip(self._objects, self._records_of, strict=True)
         ]
-        pieces = zip(self._frame.split(_SLOT), [*objects, ""], strict=True)
+        pieces = zip(self._frame.split(_SLOT, len(objects)), [*objects, ""], strict=True)
         text = "".join(before + written for before, written in pieces)
         return text.encode(self._encoding, errors="xmlcharrefreplace")
 
@@ -155,18 +150,43 @@ def _one_per_box(text: str) -> list[str]:
     element = locate(text)
     boxes, names = element.all("bndbox"), element.all("name")
     paired = [boxes, names] if len(names) == len(boxes) else [boxes]
-    return [
-        splice(text, {(e.lead, e.end): "" for row in paired for e in row if e is not row[index]})
-        for index in range(len(boxes))
-    ]
+    # The object without any of them, and where in that each one stood.
+    cut = sorted((child.lead, child.end) for row in paired for child in row)
+    bare = splice(text, dict.fromkeys(cut, ""))
+    removed = accumulate((end - start for start, end in cut), initial=0)
+    place = {start: start - before for (start, _), before in zip(cut, removed, strict=False)}
+    records = []
+    for own in zip(*paired, strict=True):
+        record = bare
+        for start, end in sorted(((child.lead, child.end) for child in own), reverse=True):
+            record = record[: place[start]] + text[start:end] + record[place[start] :]
+        records.append(record)
+    return records
+
+
+def _element(text: str) -> "etree._Element":
+    """Of a piece of a file, which may lack the declarations of its prefixes."""
+    parser = etree.XMLParser(
+        resolve_entities=False, recover=True, remove_comments=True, remove_pis=True
+    )
+    return etree.fromstring(text.strip(), parser)
+
+
+def _corner_texts(text: str, box: Element) -> dict[str, str]:
+    """Of the corners that are numbers."""
+    texts = child_texts(_element(text[box.start : box.end]), CORNER_TAGS)
+    pairs = zip(CORNER_TAGS, texts, strict=True)
+    return {tag: written.strip() for tag, written in pairs if to_number(written) is not None}
 
 
 def _corners(text: str, box: Element) -> dict[str, float]:
-    children = filter(None, map(box.first, CORNER_TAGS))
-    numbers = {
-        child.tag: to_number(text[child.inner_start : child.inner_end]) for child in children
-    }
-    return {tag: number for tag, number in numbers.items() if number is not None}
+    return {tag: to_number(written) or 0.0 for tag, written in _corner_texts(text, box).items()}
+
+
+def _decimal_commas(text: str, box: Element) -> dict[str, str]:
+    """The corners that have one, with a point in its place."""
+    texts = _corner_texts(text, box)
+    return {tag: written.replace(",", ".") for tag, written in texts.items() if "," in written}
 
 
 def _extras(element: "etree._Element", known: tuple[str, ...]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """Taking the text of the fields that matter out of a VOC file."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from detcheck.formats.builder import BOM, MOST_RECORDS, require_few
 from detcheck.model.tables import BoxFlag, EntryFlag
 
 if TYPE_CHECKING:
@@ -12,6 +14,13 @@ if TYPE_CHECKING:
 
 CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
 OPTIONAL_TAGS = ("pose", "truncated", "difficult")
+
+_ENTITIES = "uses XML entities, which are never expanded; write their text out"
+# How a file starts when XML takes its encoding from that, whatever it declares.
+_UNICODE = {"utf-8": (BOM.encode(),)} | {
+    codec: (BOM.encode(codec), "<".encode(codec))
+    for codec in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+}
 
 
 class Fields(NamedTuple):
@@ -38,19 +47,42 @@ def parse(data: bytes) -> "etree._Element":
         root = etree.fromstring(data, _parser())
     except etree.XMLSyntaxError as error:
         cause = f"is not well-formed XML: {error.msg}" if data.strip() else "is empty"
-        if "encoding" in cause.lower() or "UTF-8" in cause:
+        if "Excessive depth" in cause:
+            cause = "is nested too deeply to be a VOC file"
+        elif "amplification" in cause or "entity reference loop" in cause:
+            cause = _ENTITIES
+        elif "encoding" in cause.lower() or "UTF-8" in cause:
             cause += "; save it as UTF-8, or declare its encoding"
         raise NotVoc(cause, error.lineno or 0) from error
-    if root.tag != "annotation":
+    if str(root.tag).endswith("}annotation"):
+        raise NotVoc("is in an XML namespace, where loaders find no tag; remove its xmlns")
+    if root.tag != "annotation" and root.find("object/bndbox") is None:
         raise NotVoc(f"is XML, but its root is <{root.tag!s}>, not <annotation>", foreign=True)
-    if b"&" in data and next(root.iter(etree.Entity), None) is not None:
-        raise NotVoc("uses XML entities, which are never expanded; write their text out")
+    if next(root.iter(etree.Entity), None) is not None:
+        raise NotVoc(_ENTITIES)
     return root
+
+
+def encoding_of(data: bytes, root: "etree._Element") -> str:
+    """The codec that gives the text that lxml read, and the same bytes again."""
+    declared = root.getroottree().docinfo.encoding or "utf-8"
+    encoding = next((e for e in _UNICODE if data.startswith(_UNICODE[e])), declared)
+    if encoding.lower() == "utf-8":
+        return encoding
+    with suppress(LookupError, ValueError):
+        if data.decode(encoding).encode(encoding) == data:
+            return encoding
+    raise NotVoc(f"is in an encoding that Python reads differently ({declared}); save it as UTF-8")
 
 
 def parse_fields(data: bytes) -> Fields:
     """The plain path: right for any file."""
+    if len(data) > MOST_RECORDS:
+        require_few(max(data.count(b"<object"), data.count(b"<bndbox")), "objects")
+        require_few(data.count(b"<"), "tags", 10 * MOST_RECORDS)
     root = parse(data)
+    encoding_of(data, root)
+    _refuse_nested_objects(root)
     head = ["", "", ""]
     size_line = crowded_line = 0
     names: list[str] = []
@@ -71,7 +103,7 @@ def parse_fields(data: bytes) -> Fields:
         elif tag == "filename" and tag not in seen:
             head[0] = child.text or ""
         elif tag == "size" and tag not in seen:
-            head[1:] = _texts(child, ("width", "height"))
+            head[1:] = child_texts(child, ("width", "height"))
             size_line = child.sourceline or 0
         seen.add(tag)
     entry_flags = 0 if {"folder", "filename"} <= seen else EntryFlag.NO_VOC_TAGS
@@ -139,6 +171,15 @@ def _without_utf8(declaration: str) -> str:
     return declaration.lower().replace("'", '"').replace('encoding="utf-8"', "")
 
 
+def _refuse_nested_objects(root: "etree._Element") -> None:
+    """Some loaders search the whole tree and some do not, so either reading loses labels."""
+    for element in root.iter("object"):
+        parent = element.getparent()
+        if parent is not None and parent is not root and element.find("bndbox") is not None:
+            cause = f"has an <object> inside <{parent.tag!s}>; move it directly under the root"
+            raise NotVoc(cause, element.sourceline or 0)
+
+
 def _read_object(element: "etree._Element") -> tuple[list[str], list[str], int]:
     """The name and corners of each <bndbox>. Those inside a <part> are not the object's."""
     names: list[str] = []
@@ -151,7 +192,7 @@ def _read_object(element: "etree._Element") -> tuple[list[str], list[str], int]:
         if tag == "name":
             names.append(child.text or "")
         elif tag == "bndbox":
-            corners += _texts(child, CORNER_TAGS)
+            corners += child_texts(child, CORNER_TAGS)
             flags |= 0 if names else BoxFlag.BOX_BEFORE_NAME
     if not seen.issuperset(OPTIONAL_TAGS):
         flags |= BoxFlag.NO_VOC_TAGS
@@ -162,7 +203,7 @@ def _read_object(element: "etree._Element") -> tuple[list[str], list[str], int]:
     return names if len(names) == count else (names[:1] or [""]) * count, corners, flags
 
 
-def _texts(element: "etree._Element", tags: Sequence[str]) -> list[str]:
+def child_texts(element: "etree._Element", tags: Sequence[str]) -> list[str]:
     # Reversed, so that the earliest of a repeated tag wins, as in trainers.
     found = {child.tag: child.text for child in reversed(element)}
     return [found.get(tag) or "" for tag in tags]

@@ -6,11 +6,12 @@ from html import escape
 
 from detcheck.formats.document import Span
 
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _TOKEN = re.compile(
     r"<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>"
-    r"""|<!(?:[^<>"'\[]|"[^"]*"|'[^']*')*[>\[]"""
-    r"""|<(?P<closing>/?)(?P<tag>[^\s/>]+)(?:[^>"']|"[^"]*"|'[^']*')*>""",
-    re.DOTALL,
+    rf"""|<![^<>"'\[]*(?:{_QUOTED}[^<>"'\[]*)*[>\[]"""
+    rf"""|<(?P<closing>/?)(?P<tag>[^\s/>]+)[^>"']*(?:{_QUOTED}[^>"']*)*>""",
+    re.DOTALL | re.ASCII,
 )
 
 
@@ -47,6 +48,8 @@ def locate(text: str) -> Element:
             open_elements[-1].children.append(element)
             if not token[0].endswith("/>"):
                 open_elements.append(element)
+        if len(open_elements) == 1 and document.children:
+            break
         previous = end
     return document.children[0]
 

@@ -15,17 +15,18 @@ def read_files(paths: Sequence[str], keypoints: KeypointShape = None) -> Labels:
     return read_contents(read_each(paths))
 
 
-def read_contents(contents: Sequence[bytes | Unreadable]) -> Labels:
+def read_contents(contents: Sequence[bytes | Unreadable], fast: bool = True) -> Labels:
     builder = Builder()
     for data in contents:
         builder.start_file()
-        if isinstance(data, Unreadable):
-            builder.add_unreadable(data)
-            continue
         try:
-            _add(builder, match_fields(data) or parse_fields(data))
+            if isinstance(data, Unreadable):
+                raise data
+            _add(builder, (fast and match_fields(data)) or parse_fields(data))
         except NotVoc as error:
             builder.add_unreadable(error, error.line, EntryFlag.FOREIGN * error.foreign)
+        except Unreadable as error:
+            builder.add_unreadable(error)
     return builder.finish()
 
 

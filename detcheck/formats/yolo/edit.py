@@ -6,7 +6,7 @@ from detcheck.formats.base import KeypointShape
 from detcheck.formats.builder import BOM
 from detcheck.formats.document import Document, Lines, same_number
 from detcheck.formats.yolo.read import class_word
-from detcheck.formats.yolo.rows import LITERAL_NEWLINE, MALFORMED, POLYGON, Row, parse_row
+from detcheck.formats.yolo.rows import MALFORMED, POLYGON, Row, parse_row, split_rows
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape, bounds
 
@@ -21,7 +21,7 @@ class YoloDocument(Document):
         self._rows_of: list[range] = []  # several to a line, if a literal \n joins them
         for text in self._lines.texts:
             start = len(self._rows)
-            self._rows += filter(str.strip, LITERAL_NEWLINE.split((text or "").lstrip(BOM)))
+            self._rows += split_rows(text or "")
             self._rows_of.append(range(start, len(self._rows)))
         self._edited: set[int] = set()
         self._tidied = False
@@ -82,7 +82,7 @@ class YoloDocument(Document):
         lines = self._lines
         for index, records in enumerate(self._rows_of):
             text = lines.texts[index] or ""
-            untidy = self._tidied and (LITERAL_NEWLINE.search(text) or text.startswith(BOM))
+            untidy = self._tidied and ("\\n" in text or BOM in text)
             if untidy or self._edited.intersection(records):
                 rows = filter(None, (self._rows[record] for record in records))
                 lines.texts[index] = lines.newline.join(rows) or None
@@ -104,6 +104,8 @@ def _centre_and_side(low: float, high: float, written: dict[float, str]) -> list
     ]
     if kept[0] and kept[2] and 0 < low < high < 1:  # just the sign of the side was wrong
         return [kept[0], kept[2].lstrip("-")]
+    if not abs(low) + abs(high) < _UNIT:  # far outside, where millionths would overflow
+        return [repr(low / 2 + high / 2), repr(high - low)]
     start, end = math.ceil(low * _UNIT - 1e-6), math.floor(high * _UNIT + 1e-6)
     centre = (start + end) // 2
     side = 2 * (centre - start)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from detcheck.formats.base import KeypointShape
-from detcheck.formats.builder import BOM, Builder, is_number, read_each, split_lines
-from detcheck.formats.yolo.rows import BOX, LITERAL_NEWLINE, MALFORMED, POLYGON, Row, parse_row
-from detcheck.model import limits
-from detcheck.model.tables import Boxes, BoxFlag, Entries, Labels, counting_up
+from detcheck.formats.builder import BOM, MOST_RECORDS, Builder, is_number, read_each, record_lines
+from detcheck.formats.yolo.rows import BOX, MALFORMED, POLYGON, Row, parse_row, split_rows
+from detcheck.model.tables import Boxes, BoxFlag, Entries, Labels, Rows, counting_up
 from detcheck.model.text import counted, number
-from detcheck.runtime.files import Unreadable, decode
+from detcheck.runtime.files import Unreadable
 
 _DIGITS = b"0123456789"
 _PLAIN_ROW = b" . . . .\n"  # what is left of an ordinary row without its digits
+_LARGEST_ORDINARY = MOST_RECORDS * len(b"0 0 0 0 0\n")  # too small to be past any limit
 _PLAIN_COLUMNS = np.dtype([("class", np.int32), ("box", np.float64, 4)])
 
 
@@ -26,7 +26,7 @@ def read_contents(contents: Sequence[bytes | Unreadable], keypoints: KeypointSha
     """Files of ordinary box rows are converted in one call, and the others line by line."""
     ordinary, texts, counts, others = [], [], [], []
     for index, data in enumerate(contents):
-        if isinstance(data, bytes) and not keypoints and len(data) < limits.LINE_BYTES:
+        if isinstance(data, bytes) and not keypoints and len(data) < _LARGEST_ORDINARY:
             text = data.replace(b"\r\n", b"\n") if b"\r" in data else data
             if text and text[-1] != 10:
                 text += b"\n"
@@ -54,9 +54,7 @@ def read_line_by_line(contents: Sequence[bytes | Unreadable], keypoints: Keypoin
     for data in contents:
         builder.start_file()
         try:
-            if isinstance(data, Unreadable):
-                raise data
-            _add_file(builder, decode(data), keypoints)
+            _add_file(builder, record_lines(data), keypoints)
         except Unreadable as error:
             builder.add_unreadable(error)
     return builder.finish()
@@ -73,7 +71,7 @@ def _is_box_rows(marks: bytes, count: int) -> bool:
     return whole_classes and marks.translate(None, b".-e") == b"    \n" * count
 
 
-def _read_ordinary(text: bytes, counts: "np.typing.NDArray[np.int64]") -> Labels:
+def _read_ordinary(text: bytes, counts: Rows) -> Labels:
     total = int(counts.sum())
     rows = np.zeros(0, _PLAIN_COLUMNS)
     if total:
@@ -89,9 +87,13 @@ def _read_ordinary(text: bytes, counts: "np.typing.NDArray[np.int64]") -> Labels
     return Labels(Entries.blank(files), boxes, list(map(str, classes.tolist())))
 
 
-def _add_file(builder: Builder, text: str, keypoints: KeypointShape) -> None:
-    rows, syntax = _parse(text, keypoints)
-    if rows and all(row.kind == MALFORMED for _, row in rows) and not _has_digit_first(text):
+def _add_file(builder: Builder, lines: list[str], keypoints: KeypointShape) -> None:
+    rows, syntax = _parse(lines, keypoints)
+    if (
+        rows
+        and all(row.kind == MALFORMED for _, row in rows)
+        and not any(map(_starts_with_digit, lines))
+    ):
         raise Unreadable("holds no YOLO rows: no line starts with a class id")
     builder.add_entry()
     for line, row in rows:
@@ -99,6 +101,8 @@ def _add_file(builder: Builder, text: str, keypoints: KeypointShape) -> None:
             builder.add_malformed(line, row.remark)
             continue
         word, flags = class_word(row.fields[0]), BoxFlag.DECIMAL * ("." in row.fields[0])
+        if keypoints and _has_point_outside(row.numbers[4:], keypoints[1]):
+            flags |= BoxFlag.KEYPOINT_OUTSIDE
         if row.kind == POLYGON:
             builder.add_polygon(line, word, row.numbers, flags)
         else:
@@ -115,20 +119,17 @@ def _add_file(builder: Builder, text: str, keypoints: KeypointShape) -> None:
 
 
 def _parse(
-    text: str, keypoints: KeypointShape
+    lines: list[str], keypoints: KeypointShape
 ) -> tuple[list[tuple[int, Row]], list[tuple[int, str]]]:
     """The rows and the faults of syntax, each with its line."""
     rows, syntax = [], []
-    for line, content in enumerate(split_lines(text), start=1):
-        if len(content) > limits.LINE_BYTES:
-            raise Unreadable(f"line {line} is over the limit of {limits.LINE_BYTES >> 20} MB")
-        if content.startswith(BOM):
-            content = content.lstrip(BOM)
-            syntax.append((line, "starts with a byte order mark"))
-        pieces = LITERAL_NEWLINE.split(content) if "\\" in content else [content]
-        if len(pieces) > 1:
+    for line, content in enumerate(lines, start=1):
+        if BOM in content:
+            place = "starts with" if content.startswith(BOM) else "holds"
+            syntax.append((line, f"{place} a byte order mark"))
+        if "\\n" in content:
             syntax.append((line, "has the two characters \\n where a line should end"))
-        for piece in filter(str.strip, pieces):
+        for piece in split_rows(content):
             row = parse_row(piece, keypoints)
             rows.append((line, row))
             if row.remark and row.kind != MALFORMED:
@@ -136,5 +137,10 @@ def _parse(
     return rows, syntax
 
 
-def _has_digit_first(text: str) -> bool:
-    return any(line.lstrip(BOM + " \t-")[:1].isdigit() for line in split_lines(text))
+def _has_point_outside(numbers: list[float], step: int) -> bool:
+    """By more than the hundredth of the image that Ultralytics allows."""
+    return not all(-0.01 <= value <= 1.01 for value in numbers[0::step] + numbers[1::step])
+
+
+def _starts_with_digit(line: str) -> bool:
+    return line.lstrip(BOM + " \t-")[:1].isdigit()

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from detcheck.formats.base import KeypointShape
-from detcheck.formats.builder import DECIMAL_COMMA, NUMBER, is_number
+from detcheck.formats.builder import BOM, DECIMAL_COMMA, NUMBER, is_number
 from detcheck.model.text import quoted
 
 BOX, POLYGON, POSE, MALFORMED = range(4)
 LITERAL_NEWLINE = re.compile(r"(?:\\r)?\\n")
 
+_MOST_FIELDS = 1_000_000
 _NUMERALS = str.maketrans("", "", "0123456789.- ")
 _SEPARATORS = re.compile(r"[\s,;]+")
 _STARTS_WITH_NUMBER = re.compile(rb"(?m)^[ \t]*[-+]?\.?[0-9]")
@@ -23,11 +24,21 @@ class Row(NamedTuple):
     remark: str = ""  # why it is malformed, or else what is wrong with its syntax
 
 
+def split_rows(line: str) -> list[str]:
+    """Several, if a literal \\n joins them; none, if the line is blank."""
+    if line.isascii() and "\\" not in line:
+        return [line] if line.strip() else []
+    pieces = (piece.replace(BOM, "") for piece in LITERAL_NEWLINE.split(line))
+    return list(filter(str.strip, pieces))
+
+
 def parse_row(line: str, keypoints: KeypointShape) -> Row:
+    if len(line) > _MOST_FIELDS and len(_SEPARATORS.split(line, _MOST_FIELDS)) > _MOST_FIELDS:
+        return _malformed(f"has more than {_MOST_FIELDS:,} fields")
     fields, remark = line.split(), ""
     if "," in line or ";" in line:
         fields, remark = _split_at_commas(line, fields)
-    elif not line.isascii():
+    elif not line.isascii() and all(map(str.isascii, fields)):
         remark = "separates its fields with something other than a plain space"
     if len(fields) < 5:
         return _malformed(f"expected at least 5 fields, found {len(fields)}")
@@ -41,7 +52,7 @@ def parse_row(line: str, keypoints: KeypointShape) -> Row:
             return _malformed(f"kpt_shape asks for {expected} fields, found {len(fields)}")
         return Row(POSE, fields, numbers, remark)
     if len(fields) == 5:
-        return Row(BOX, fields, numbers, remark if line.isascii() or is_number(fields[0]) else "")
+        return Row(BOX, fields, numbers, remark)
     if not is_number(fields[0]):
         return _malformed(f"{quoted(fields[0], 20)} is not a class id")
     if len(fields) > 6:
@@ -89,11 +100,14 @@ def _numbers(line: str, fields: list[str]) -> list[float] | None:
 
 
 def _has_visibilities(numbers: list[float]) -> bool:
-    """Whether a row is a pose although no kpt_shape says so: no polygon has a vertex at 2."""
+    """Whether a row is a pose although no kpt_shape says so.
+
+    No polygon has a vertex at 2, an odd count of numbers, or all but two points at the origin.
+    """
     if (len(numbers) - 4) % 3:
         return False
     marks = set(numbers[6::3])
-    return marks <= {0, 1, 2} and (2 in marks or not any(numbers[4:]))
+    return marks <= {0, 1, 2} and (2 in marks or len(numbers) % 2 == 1 or not any(numbers[4:]))
 
 
 def _malformed(reason: str) -> Row:

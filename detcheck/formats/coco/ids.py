@@ -1,0 +1,40 @@
+"""COCO ids, which files write as numbers, as numbers in strings, and as any other text."""
+
+import re
+
+import xxhash
+
+_WHOLE = re.compile(r"\s*(-?[0-9]{1,100})(?:\.0*)?\s*", re.ASCII)
+_FIRST_HASH = -(2**62)
+
+
+def whole_id(value: object) -> int | None:
+    """1 for 1, 1.0 and "1". Not for "1e3", which is as likely a piece of a hash."""
+    if isinstance(value, str):
+        match = _WHOLE.fullmatch(value)
+        return int(match[1]) if match else None
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e99 else None
+    return value if type(value) is int else None
+
+
+def is_quoted_id(value: object) -> bool:
+    return isinstance(value, str) and whole_id(value) is not None
+
+
+def id_word(value: object) -> str:
+    """One spelling for each id."""
+    whole = whole_id(value)
+    return "" if value is None else str(value if whole is None else whole)
+
+
+def id_key(value: object) -> int:
+    """An id as 64 bits. One that is no such number becomes a negative hash."""
+    whole = whole_id(value)
+    if whole is not None and _FIRST_HASH < whole < 2**63:
+        return whole
+    return _FIRST_HASH - (xxhash.xxh3_64_intdigest(ascii(id_word(value)).encode()) >> 2)
+
+
+def is_text_id(key: int) -> bool:
+    return key <= _FIRST_HASH

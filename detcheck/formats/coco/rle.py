@@ -1,0 +1,145 @@
+"""COCO's run-length masks.
+
+pycocotools trusts its input: it does not say whether runs add up to the mask's size, and it
+overruns a buffer when it packs long ones. So runs are checked and measured here, many at a time.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from detcheck.model.tables import Floats, Mask, Rows, counting_up
+
+Rle = dict[str, Any]  # size: [height, width]; counts: a list of runs, or a string that packs them
+
+_MOST_PIXELS = 2**32 - 1  # pycocotools counts in 32 bits
+# A packed number is five bits to a character, lowest first, with "0" for zero.
+_ZERO, _MORE, _SIGN, _BITS, _MOST_CHARACTERS = ord("0"), 32, 16, 5, 7
+_ALPHABET = bytes(range(_ZERO, _ZERO + 2 * _MORE))
+
+
+def outlines(masks: Sequence[Rle]) -> Floats:
+    """(n, 4) bounds: zeros for an empty mask, and NaN for a damaged one."""
+    bounds = np.full((len(masks), 4), np.nan)
+    for kind, unpack in ((str, _unpack), (list, _concatenate)):
+        rows = [i for i, m in enumerate(masks) if type(m.get("counts")) is kind and _is_formed(m)]
+        if rows:
+            runs, counts = unpack([masks[row]["counts"] for row in rows])
+            heights, widths = np.array([masks[row]["size"] for row in rows], np.int64).T
+            bounds[rows] = _bounds(runs, counts, heights, widths)
+    return bounds
+
+
+def compressed(mask: Rle) -> Rle | None:
+    """The mask as pycocotools takes it; None if it is damaged."""
+    if np.isnan(outlines([mask])).any():
+        return None
+    counts = mask["counts"]
+    packed = counts if isinstance(counts, str) else _pack(list(map(int, counts)))
+    return {"size": list(map(int, mask["size"])), "counts": packed}
+
+
+def runs_of(mask: Rle) -> list[int]:
+    """Of a compressed mask: background and object in turn, down each column."""
+    return list(_unpack([mask["counts"]])[0].tolist())
+
+
+def resized(mask: Rle, width: int, height: int) -> Rle:
+    """A compressed mask at another size, by nearest pixel, without building the pixels."""
+    old_height, old_width = mask["size"]
+    edges = np.cumsum(runs_of(mask))
+    rows = ((np.arange(height) + 0.5) * old_height / height).astype(np.int64)
+    tops = ((np.arange(width) + 0.5) * old_width / width).astype(np.int64) * old_height
+    first, end = np.searchsorted(edges, tops), np.searchsorted(edges, tops + old_height)
+    column = np.repeat(np.arange(width), end - first)
+    inner = edges[first[column] + counting_up(end - first)] - tops[column]
+    # Each column is closed off, so that an edge met twice cancels out.
+    opening, closing = np.flatnonzero(first % 2), np.flatnonzero(end % 2) + 1
+    moved = [opening * height, column * height + np.searchsorted(rows, inner), closing * height]
+    places, times = np.unique(np.concatenate(moved), return_counts=True)
+    places = places[(times % 2 == 1) & (places < width * height)]
+    runs = np.diff(places, prepend=0, append=width * height)
+    return {"size": [height, width], "counts": _pack(runs.tolist())}
+
+
+def _is_formed(mask: Rle) -> bool:
+    size, counts = mask.get("size"), mask["counts"]
+    if type(size) is not list or len(size) != 2 or not _are_counts(size):
+        return False
+    if not counts or not 0 < size[0] * size[1] <= _MOST_PIXELS:
+        return False
+    if type(counts) is list:
+        return _are_counts(counts)
+    known = counts.isascii() and not counts.encode().translate(None, _ALPHABET)
+    return bool(known and ord(counts[-1]) < _ZERO + _MORE)
+
+
+def _are_counts(values: list[Any]) -> bool:
+    kinds = set(map(type, values))
+    whole = kinds == {int} or (kinds <= {int, float} and all(value % 1 == 0 for value in values))
+    return whole and 0 <= min(values) <= max(values) <= _MOST_PIXELS
+
+
+def _concatenate(lists: list[list[int]]) -> tuple[Rows, Rows]:
+    return np.fromiter(chain.from_iterable(lists), np.int64), np.array(list(map(len, lists)))
+
+
+def _unpack(strings: list[str]) -> tuple[Rows, Rows]:
+    """The runs of all, and how many each has. A number that is too long gives a negative run."""
+    codes = np.frombuffer("".join(strings).encode(), np.uint8) - np.uint8(_ZERO)
+    ends = np.flatnonzero(codes < _MORE)
+    lengths = np.diff(ends, prepend=-1)
+    numbers = (codes[ends].astype(np.int64) ^ _SIGN) - _SIGN
+    longer = np.arange(len(ends))
+    for back in range(1, _MOST_CHARACTERS):
+        longer = longer[lengths[longer] > back]
+        numbers[longer] = numbers[longer] << _BITS | codes[ends[longer] - back] - _MORE
+    counts = np.diff(np.searchsorted(ends, np.cumsum(list(map(len, strings)))), prepend=0)
+
+    # From the fourth on, a number is the difference from the run two before it.
+    starts = np.cumsum(counts) - counts
+    sums = np.concatenate([[0, 0], numbers])
+    sums[starts + 2] = 0
+    for parity in (0, 1):
+        np.cumsum(sums[parity::2], out=sums[parity::2])
+    runs = sums[2:] - sums[np.repeat(starts, counts) + (counting_up(counts) & 1)]
+    runs[starts] = numbers[starts]
+    runs[lengths > _MOST_CHARACTERS] = -1
+    return runs, counts
+
+
+def _pack(runs: list[int]) -> str:
+    codes = bytearray()
+    for index, run in enumerate(runs):
+        number = run - runs[index - 2] if index > 2 else run
+        while not -_SIGN <= number < _SIGN:
+            codes.append(_ZERO + _MORE + number % _MORE)
+            number >>= _BITS
+        codes.append(_ZERO + number % _MORE)
+    return codes.decode()
+
+
+def _bounds(runs: Rows, counts: Rows, heights: Rows, widths: Rows) -> Floats:
+    starts = np.cumsum(counts) - counts
+    whole: Mask = np.add.reduceat(runs, starts) == heights * widths
+    whole &= np.minimum.reduceat(runs, starts) >= 0
+    whole &= np.maximum.reduceat(runs, starts) <= _MOST_PIXELS
+    bounds = np.where(whole[:, None], np.zeros(4), np.nan)
+
+    pairs = counts // 2 * whole
+    owner = np.repeat(np.arange(len(counts)), pairs)
+    filled = starts[owner] + 2 * counting_up(pairs) + 1
+    owner, filled = owner[runs[filled] > 0], filled[runs[filled] > 0]
+    before, height = np.cumsum(runs) - runs, heights[owner]
+    first = before[filled] - before[starts][owner]
+    left, top = np.divmod(first, height)
+    right, bottom = np.divmod(first + runs[filled] - 1, height)
+    wraps = right > left  # into the next column, and so touches both edges
+    top[wraps], bottom[wraps] = 0, height[wraps] - 1
+    groups = np.flatnonzero(np.diff(owner, prepend=-1))
+    lows = [np.minimum.reduceat(low, groups) for low in (left, top)]
+    highs = [np.maximum.reduceat(high, groups) + 1 for high in (right, bottom)]
+    bounds[owner[groups]] = np.stack(lows + highs, axis=1)
+    return bounds
