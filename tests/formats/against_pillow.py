@@ -1,0 +1,67 @@
+"""What the image-header walker must agree with Pillow on, whatever the bytes."""
+
+import io
+import warnings
+
+from PIL import Image
+
+from detcheck.images.formats import PILLOW_FORMATS
+from detcheck.images.probe import probe_bytes
+from detcheck.model.image_facts import ImageState
+
+_MOST_PIXELS = 1 << 18  # more would only slow the search
+
+
+def check_against_pillow(data):
+    quick = probe_bytes(data, deep=False)[0]
+    if int(quick["width"]) * int(quick["height"]) > _MOST_PIXELS:
+        return
+    deep = probe_bytes(data, deep=True)[0]
+    seen = _as_pillow_sees(data)
+    if seen is None:
+        assert deep["state"] != ImageState.SOUND or _needs_another_decoder(deep)
+        return
+    name, size, orientation = seen
+    if quick["state"] == ImageState.CORRUPT and name == "PNG" and not _has_sound_chunks(data):
+        return  # libpng, and so OpenCV, refuses it
+    assert quick["state"] in (ImageState.SOUND, ImageState.TRUNCATED)
+    assert quick["format"].decode() == name
+    assert (quick["width"], quick["height"]) == size
+    assert orientation is None or quick["orientation"] == orientation
+
+
+def _needs_another_decoder(facts):
+    return facts["format"] in (b"HEIF", b"JXL") or facts["mode"] == b"" or b"16" in facts["mode"]
+
+
+def _has_sound_chunks(data):
+    try:
+        Image.open(io.BytesIO(data)).verify()
+    except Exception:
+        return False
+    return True
+
+
+def _as_pillow_sees(data):
+    """The format, stored size and orientation of an image that loads."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            image = Image.open(io.BytesIO(data), formats=PILLOW_FORMATS)
+            if image.width * image.height > _MOST_PIXELS:
+                return None
+            size, orientation = image.size, _orientation(image)
+            if image.format == "TIFF":  # which Pillow turns as it opens it
+                size = image.tag_v2[256], image.tag_v2[257]
+            image.load()
+        except Exception:
+            return None
+    return image.format.replace("MPO", "JPEG"), size, orientation
+
+
+def _orientation(image):
+    try:
+        value = image.getexif().get(0x0112, 1)
+    except Exception:
+        return None
+    return value if value in range(1, 9) else 1

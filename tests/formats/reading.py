@@ -1,0 +1,94 @@
+"""Reading label files from bytes, by either path, into values that can be compared."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from detcheck.formats import format_named
+from detcheck.formats.coco import read as coco
+from detcheck.formats.icdar import read as icdar
+from detcheck.formats.paddle import read as paddle
+from detcheck.formats.voc import read as voc
+from detcheck.formats.yolo import read as yolo
+from detcheck.model.dataset import Place
+from detcheck.model.tables import EntryFlag
+
+
+class Record(NamedTuple):
+    """A row of the table of boxes. NaN is None, so that it equals itself."""
+
+    entry: int
+    line: int
+    word: str
+    xyxy: tuple
+    flags: int
+
+
+def inline(work, chunks, *, title, seconds):
+    return map(work, chunks)
+
+
+def read(format, data, keypoints=None, **options):
+    """One file. The options are `fast`, and for COCO and Paddle `slice_bytes`."""
+    data = data if isinstance(data, bytes) else data.encode()
+    if format == "coco":
+        path = Path(_scratch().name, "labels.json")
+        path.write_bytes(data)
+        return coco.read_file(str(path), inline, **options)
+    if format == "paddle":
+        return paddle.read_content(data, inline, **options)
+    return read_several(format, [data], keypoints, **options)
+
+
+def read_several(format, contents, keypoints=None, fast=True):
+    if format == "yolo":
+        return (yolo.read_contents if fast else yolo.read_line_by_line)(contents, keypoints)
+    return {"voc": voc, "icdar": icdar}[format].read_contents(contents, fast)
+
+
+def open_document(format, data, keypoints=None):
+    return format_named(format).open(data if isinstance(data, bytes) else data.encode(), keypoints)
+
+
+def records(labels):
+    boxes = labels.boxes
+    words = [labels.words[label] for label in boxes.label]
+    columns = boxes.entry.tolist(), boxes.line.tolist(), words, rows(boxes.xyxy)
+    return list(map(Record, *columns, boxes.flags.tolist()))
+
+
+def tables(labels):
+    """All that a reader found."""
+    entries = {name: rows(column) for name, column in vars(labels.entries).items()}
+    annotations = {name: rows(column) for name, column in vars(labels.annotations).items()}
+    return entries, records(labels), annotations, sorted(labels.notes), labels.categories
+
+
+def rows(column):
+    if column.ndim == 2:
+        return [tuple(map(comparable, row)) for row in column.tolist()]
+    return list(map(comparable, column.tolist()))
+
+
+def comparable(value):
+    return None if value != value else value
+
+
+def places(labels):
+    entries = labels.boxes.entry.tolist()
+    return [Place(entry, box, box - entries.index(entry)) for box, entry in enumerate(entries)]
+
+
+def notes(labels):
+    """The rule and line of each problem that every trainer has."""
+    return [(note.rule, note.line) for note in labels.notes if not note.need]
+
+
+def is_unreadable(labels):
+    return bool(labels.entries.flags[0] & EntryFlag.UNREADABLE)
+
+
+@cache
+def _scratch():
+    return tempfile.TemporaryDirectory(prefix="detcheck-")
