@@ -1,7 +1,7 @@
 """Telling which folders belong together, from their names and what they hold."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from detcheck.formats.tree import Tree
@@ -9,7 +9,7 @@ from detcheck.model import paths
 from detcheck.model.parts import Part, Source, Traits
 from detcheck.model.splits import split_of_name, split_of_path, without_split
 
-LABEL_FOLDER = re.compile(r"(?i)labels?|annotations?|annots?|anno?s?|xmls?|gts?|txts?")
+LABEL_FOLDER = re.compile(r"(?i)labels?|annotations?|annots?|anno?s?|xmls?|gts?|txts?|jsons?")
 IMAGE_FOLDER = re.compile(r"(?i)(jpeg|png)?images?|imgs?|pics?|pictures|photos|jpe?gs?")
 _DERIVED_PICTURES = re.compile(r"(?i)segmentation(class|object)|(^|[/_])(masks?|vis)($|[/_])")
 _NOT_A_LABEL = re.compile(
@@ -18,6 +18,7 @@ _NOT_A_LABEL = re.compile(
     r"|train|val|valid|test|trainval"
 )
 _SAMPLE = 12
+_FEW_FILES = 64
 
 
 def sample(names: Sequence[str], size: int = _SAMPLE) -> Sequence[str]:
@@ -42,8 +43,8 @@ def dataset_root(folder: str) -> str:
     if True not in marked:
         return paths.parent(folder)
     cut = len(marked) - 1 - marked[::-1].index(True)
-    # One split and one role at most: `test_data/train/labels` is the dataset `test_data`.
-    if cut and marked[cut - 1] and _has_role(parts[cut - 1]) != _has_role(parts[cut]):
+    # Two such folders at most, and one split: `test_data/train/labels` is the dataset `test_data`.
+    if cut and marked[cut - 1] and (_has_role(parts[cut - 1]) or _has_role(parts[cut])):
         cut -= 1
     return "/".join(parts[:cut])
 
@@ -66,31 +67,35 @@ def counterparts(tree: Tree, folder: str) -> list[str]:
     return []
 
 
-def pair_folders(tree: Tree, sources: list[Source]) -> None:
-    """Give each folder of labels the folders of its images."""
-    allowed = set(tree.image_folders())
-    taken: set[str] = set()
-    for source in sources:
-        usual = [source.folder, *counterparts(tree, source.folder)]
-        best = max(usual, key=lambda path: _overlap(tree, source, path) if path in allowed else 0)
-        if best in allowed and _overlap(tree, source, best):
-            source.image_folders = [best]
-            taken.add(best)
-    for source in sources:
-        if not source.image_folders:
-            source.image_folders = _search(tree, source, taken) or _expected(tree, source)
-        elif tree.images_root is None and source.image_folders != [source.folder]:
-            # Labels in one folder may have their images sorted into subfolders.
-            inner = set(tree.below(source.image_folders[0])) & allowed - taken
-            source.image_folders += [p for p in sorted(inner) if _overlap(tree, source, p)]
+def other_splits(accepted: Iterable[str], candidates: Iterable[str]) -> list[str]:
+    """The candidates whose paths are an accepted one's but for its split.
+
+    They are labels too, however ruined: `val.json` beside a sound `train.json`.
+    """
+    known = set(accepted)
+    patterns = {without_split(path) for path in known if split_of_path(path)}
+    return [
+        path
+        for path in (candidates if patterns else ())
+        if path not in known and without_split(path) in patterns and split_of_path(path)
+    ]
 
 
 def parts_by_root(traits: Traits, sources: list[Source]) -> list[Part]:
     """Group paired label folders into datasets."""
+    roots = [dataset_root(source.folder) for source in sources]
+    # train/VOC2007 and val/VOC2007 are one dataset, unless each has splits of its own.
+    siblings = defaultdict(set)
+    for source, root in zip(sources, roots, strict=True):
+        if split_of_path(root) and not split_of_path(source.folder[len(root) :]):
+            siblings[without_split(root)].add(root)
+    joint = {
+        root: paths.common_folder(sorted(group)) for group in siblings.values() for root in group
+    }
     parts: dict[str, Part] = {}
-    for source in sources:
-        root = dataset_root(source.folder)
-        add_source(parts.setdefault(root, Part(traits, root)), source)
+    for source, root in zip(sources, roots, strict=True):
+        top = joint.get(root, root)
+        add_source(parts.setdefault(top, Part(traits, top)), source)
     return list(parts.values())
 
 
@@ -101,6 +106,26 @@ def add_source(part: Part, source: Source) -> None:
     for folder in source.image_folders:
         inside = paths.relative(folder, paths.common_folder([folder, source.folder]))
         part.image_folders.setdefault(folder, split_of_path(inside) or source.splits)
+
+
+def files_that_fit(
+    tree: Tree,
+    by_folder: dict[str, list[str]],
+    fits: Callable[[str], bool],
+    likely: re.Pattern[str],
+) -> tuple[list[str], set[str]]:
+    """The files that may each label a whole split, and those of them that look it.
+
+    A crowd of files that a sample does not fit is another format's, one to an image. Of those,
+    just the shortest with `likely` names are opened.
+    """
+    files: list[str] = []
+    for folder, names in by_folder.items():
+        if len(names) > _FEW_FILES and not any(fits(paths.join(folder, n)) for n in sample(names)):
+            asked = [n for n in names if paths.join(folder, n) == tree.focus] if tree.focus else []
+            names = [*{*asked, *sorted(filter(likely.search, names), key=len)[:_FEW_FILES]}]
+        files += (paths.join(folder, name) for name in sorted(names))
+    return files, set(filter(fits, files))
 
 
 def parts_of_files(traits: Traits, files: list[str]) -> list[Part]:
@@ -122,7 +147,7 @@ def majority(tree: Tree, folder: str, names: list[str], fits: Callable[[bytes], 
     """Whether at least half of a sample of the files that are not blank look like a format."""
     heads: list[bytes] = []
     # Most files of a folder may be empty backgrounds.
-    for size in (_SAMPLE, 40 * _SAMPLE):
+    for size in (_SAMPLE, 40 * _SAMPLE) if len(names) >= 2 * _SAMPLE else (_SAMPLE,):
         found = (tree.head(paths.join(folder, name)).strip() for name in sample(names, size))
         if heads := [head for head in found if head]:
             break
@@ -143,59 +168,3 @@ def _folds(sources: list[Source]) -> list[list[Source]]:
 
 def _has_role(name: str) -> bool:
     return bool(LABEL_FOLDER.fullmatch(name) or IMAGE_FOLDER.fullmatch(name))
-
-
-def _overlap(tree: Tree, source: Source, folder: str) -> int:
-    images = tree[folder].by_stem
-    return sum(stem in images for stem in sample(source.stems, 200)) or sum(
-        stem in images for stem in source.stems
-    )
-
-
-def _search(tree: Tree, source: Source, taken: set[str]) -> list[str]:
-    """The folders that hold images with the labels' stems, likeliest first."""
-    split, root = split_of_path(source.folder), dataset_root(source.folder)
-    stems = {paths.folded(stem) for stem in source.stems}
-    votes = Counter(path for stem in stems for path in tree.folders_by_stem.get(stem, ()))
-    plausible = [
-        path
-        for path in votes
-        if (not split or split_of_path(path) in (0, split))
-        and (path not in taken or dataset_root(path) == root)
-        and not holds_drawings(path)
-    ]
-    plausible.sort(
-        key=lambda path: (
-            -paths.shared_depth(path, source.folder),
-            split_of_path(path) != split,
-            path in taken,
-            -votes[path],
-            not IMAGE_FOLDER.fullmatch(paths.name_of(path)),
-            path,
-        )
-    )
-    chosen: list[str] = []
-    covered: set[str] = set()
-    for path in plausible:
-        here = stems & tree[path].by_folded_stem.keys()
-        # A folder that mostly repeats earlier stems holds copies or drawings of those images.
-        if 2 * len(here & covered) < len(here):
-            chosen.append(path)
-            covered |= here
-    return chosen
-
-
-def _expected(tree: Tree, source: Source) -> list[str]:
-    """Where the images should be, when none has a label's stem."""
-    if tree.images_root is not None:
-        return [tree.images_root]
-    if tree[source.folder].images:
-        return [source.folder]
-    usual = counterparts(tree, source.folder)
-    siblings = [
-        path
-        for path in tree.image_folders()
-        if paths.parent(path) == paths.parent(source.folder)
-        and not split_of_name(paths.name_of(path))
-    ]
-    return usual[:1] or (siblings if len(siblings) == 1 else [source.folder])

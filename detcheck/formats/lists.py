@@ -8,6 +8,7 @@ from detcheck.model import limits
 from detcheck.model.parts import ClassList, FileNote
 from detcheck.runtime.files import Unreadable, decode
 
+IMAGE_PATH = re.compile(rb"(?i)[^\t\r\n]*\.(jpe?g|png|bmp|webp|tiff?)[ \t]*(\r|\n|$)")
 _LABEL_MAP_NAME = re.compile(r"""(?<!\w)name\s*:\s*(['"])(.*?)\1""")
 
 

@@ -1,6 +1,7 @@
 """The files under a folder, sorted by what they may be."""
 
 import os
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -111,7 +112,7 @@ class Tree:
         return self.moved.get(path) or os.path.join(self.root, path)
 
     def locate_all(self, files: list[str]) -> list[str]:
-        if self.moved or any(map(paths.is_outside, self.folders)):
+        if self.moved or (os.name == "nt" and any(map(paths.is_absolute, files))):  # other drives
             return list(map(self.locate, files))
         prefix = os.path.join(self.root, "")
         return [prefix + path for path in files]
@@ -138,14 +139,35 @@ class Tree:
 
     def image_folders(self) -> list[str]:
         """Where images may be looked for."""
-        found = [path for path, folder in self.folders.items() if folder.images]
-        if self.images_root is None:
-            return found
-        return [path for path in found if paths.is_within(path, self.images_root)]
+        return list(filter(self.offers_images, self.folders))
+
+    def offers_images(self, path: str) -> bool:
+        allowed = self.images_root is None or paths.is_within(path, self.images_root)
+        return allowed and bool(self[path].images)
 
     def below(self, top: str) -> list[str]:
         """A folder and all those inside it."""
-        return [path for path in self.folders if paths.is_within(path, top)]
+        if not top:
+            return [path for path in self._sorted if not paths.is_outside(path)]
+        # "0" follows "/".
+        start, stop = (bisect_left(self._sorted, top + mark) for mark in "/0")
+        return [top] * (top in self.folders) + self._sorted[start:stop]
+
+    def forget_indexes(self) -> None:
+        """After folders were added."""
+        for index in ("_sorted", "folders_by_name", "folders_by_stem"):
+            vars(self).pop(index, None)
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.folders)
+
+    @cached_property
+    def folders_by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.folders:
+            found[paths.name_of(path)].append(path)
+        return dict(found)
 
     @cached_property
     def folders_by_stem(self) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Listing a folder into a Tree, past clutter and bad links."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -11,44 +12,51 @@ from detcheck.model.parts import FileNote
 Excluded = Callable[[str], bool]
 
 STRAY_FOLDERS = {"__MACOSX", ".ipynb_checkpoints", "@eaDir"}
-_TOOL_FOLDERS = {"__pycache__", "node_modules", "site-packages", "checkpoints", "wandb", "mlruns"}
+_TOOL_FOLDERS = {"__pycache__", "node_modules", "site-packages", "wandb", "mlruns"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
-_TRAINER_RUNS = {"detect", "segment", "pose", "obb", "classify"}
-_MOST_VISITS = 8  # links that fan out to one folder would otherwise multiply without end
+_TRAINER_RUN = re.compile(
+    r"(^|/)runs/(detect|segment|pose|obb|classify"
+    r"|(train|val|test|predict)(-\w+)?/(?!images$|labels$)[^/]+)$"
+)
+_MOST_VISITS = 8  # links inside linked folders would otherwise multiply without end
 
 
 def walk(tree: Tree, top: str = "", excluded: Excluded | None = None) -> None:
     """Add `top` and everything below it to the tree."""
     visits: Counter[str] = Counter()
-    pending: list[tuple[str, tuple[str, ...]]] = [(top, (os.path.realpath(tree.locate(top)),))]
+    # Each folder with the real places of those that led to it, and how many of them were links.
+    pending: list[tuple[str, tuple[str, ...], int]] = [
+        (top, (os.path.realpath(tree.locate(top)),), 0)
+    ]
     while pending:
-        path, trail = pending.pop()
+        path, trail, links = pending.pop()
         for child in reversed(_list(tree, path, excluded, is_top=path == top)):
-            inner = paths.join(path, child.name)
-            real = (
-                os.path.realpath(child)
-                if child.is_symlink()
-                else f"{trail[-1]}{os.sep}{child.name}"
-            )
-            visits[real] += 1
-            if any(_holds(real, above) for above in trail) or visits[real] > _MOST_VISITS:
+            inner, is_link = paths.join(path, child.name), child.is_symlink()
+            real = os.path.realpath(child) if is_link else os.path.join(trail[-1], child.name)
+            visits[real] += is_link and links > 0
+            if is_link and (any(_holds(real, up) for up in trail) or visits[real] > _MOST_VISITS):
                 tree.notes.append(FileNote("link-broken", inner, "the link leads round in a loop"))
             elif len(trail) > limits.FOLDER_DEPTH:
                 message = f"is more than {limits.FOLDER_DEPTH} folders deep"
                 tree.notes.append(FileNote("folder-unreadable", inner, message))
             else:
-                pending.append((inner, (*trail, real)))
+                pending.append((inner, (*trail, real), links + is_link))
+    tree.forget_indexes()
 
 
 def reach(tree: Tree, path: str) -> bool:
-    """Whether a folder that a config or list names exists; one outside the tree is added to it."""
-    if path not in tree.folders and paths.is_outside(path):
+    """Whether a folder that a config or list names exists. One that the walk left out is added."""
+    if path not in tree.folders and (paths.is_outside(path) or is_skipped(tree, path)):
         place = tree.locate(path)
         if "\0" not in place and os.path.isdir(place):
             if _holds(os.path.realpath(place), os.path.realpath(tree.root)):
                 return False
             walk(tree, path)
     return path in tree.folders
+
+
+def is_skipped(tree: Tree, path: str) -> bool:
+    return any(paths.is_within(path, folder) for folder in tree.skipped)
 
 
 def list_files(tree: Tree, path: str) -> list[str]:
@@ -75,11 +83,8 @@ def _list(
         names = [name for name in names if not excluded(paths.join(path, name))]
         children = [c for c in children if not excluded(paths.join(path, c.name) + "/")]
     folder = tree.folders[path] = Folder.of(names)
-    # A bad image or label is its reader's to report.
-    for name in sorted(odd.intersection(folder.others)):
-        inner = paths.join(path, name)
-        if not name.endswith(".json") and not os.path.isfile(tree.locate(inner)):
-            folder.others.remove(name)
+    for name in sorted(odd.intersection(folder.texts + folder.xmls + folder.others) if odd else ()):
+        if not os.path.isfile(tree.locate(inner := paths.join(path, name))):
             message = "is a link that leads nowhere, or is not a regular file"
             tree.notes.append(FileNote("link-broken", inner, message))
     wanted = []
@@ -108,9 +113,11 @@ def _separate(
 
 def _holds_no_data(path: str, names: list[str], children: "list[os.DirEntry[str]]") -> bool:
     """A virtual environment, a cache, or the predictions that a trainer left."""
-    inner = {child.name for child in children}
-    if paths.name_of(path) == "runs" and inner & _TRAINER_RUNS:
+    if _TRAINER_RUN.search(path):
         return True
+    inner = {child.name for child in children}
+    if paths.name_of(path) == "checkpoints":  # unless it is a class of pictures
+        return not (Folder.of(names).images or inner & {"images", "labels"})
     return not _ENVIRONMENT_MARKS.isdisjoint(names) or not _ENVIRONMENT_MARKS.isdisjoint(inner)
 
 

@@ -2,34 +2,38 @@
 
 import os
 from collections import Counter, defaultdict
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from detcheck.formats import folders
 from detcheck.formats.tree import Tree
 from detcheck.formats.walk import list_files
+from detcheck.images.formats import EXTENSION_FORMATS, format_of
 from detcheck.loading.gallery import Gallery, add_unlabelled
 from detcheck.model import paths
 from detcheck.model.dataset import Links
 from detcheck.model.parts import Naming, Part, Source
 from detcheck.model.splits import split_of_path
 from detcheck.model.tables import EntryFlag, Labels
+from detcheck.runtime.files import read_head
 
 _VOTERS = 60
 
 
 def link_by_name(
-    tree: Tree, part: Part, labels: Labels, links: Links, gallery: Gallery, others: list[str]
+    tree: Tree, part: Part, labels: Labels, links: Links, gallery: Gallery, roots: set[str]
 ) -> Links:
-    """`others` are the roots of other datasets of this format, whose images are not ours."""
-    strangers = [root for root in others if not paths.is_within(part.root, root)]
-    places = [p for p in tree.image_folders() if not any(paths.is_within(p, r) for r in strangers)]
+    """`roots` are those of all datasets of this format; the others' images are not ours."""
+    places = _Places(tree, part.root, roots)
     named = (labels.entries.name != "") & (labels.entries.flags & EntryFlag.NO_IMAGE == 0)
+    starts = np.searchsorted(links.source, np.arange(len(part.sources) + 1)).tolist()
     claims: dict[int, list[Source]] = defaultdict(list)
     finders = []
-    for number, source in enumerate(part.sources):
-        entries = np.flatnonzero(named & (links.source == number)).tolist()
+    for source, (start, stop) in zip(part.sources, pairwise(starts), strict=True):
+        entries = (start + np.flatnonzero(named[start:stop])).tolist()
         names = dict(zip(entries, labels.entries.name[entries].tolist(), strict=True))
         finders.append(_Finder(tree, part, source, names, places, links, gallery, claims))
     for in_own_split in (True, False):
@@ -43,6 +47,32 @@ def link_by_name(
     return add_unlabelled(labels, links, more)
 
 
+class _Places:
+    """The folders where one dataset's images may be."""
+
+    def __init__(self, tree: Tree, root: str, roots: set[str]) -> None:
+        self._tree, self._root, self._roots = tree, root, roots
+        self.allow = cache(self._allow)
+
+    @cached_property
+    def all(self) -> list[str]:
+        return list(filter(self.allow, self._tree.folders))
+
+    def near(self, source: Source) -> list[str]:
+        """Those at or below a label file, and those of the dataset that are named after it."""
+        namesakes = self._tree.folders_by_name.get(paths.stem_of(source.names[0]), ())
+        found = [path for path in namesakes if paths.is_within(path, self._root)]
+        found += self._tree.below(source.folder) if source.folder else ()
+        return [path for path in found if self.allow(path) and not folders.holds_drawings(path)]
+
+    def _allow(self, path: str) -> bool:
+        owners = self._roots.intersection(paths.ancestors(path))
+        return self._tree.offers_images(path) and (
+            self._tree.images_root is not None
+            or all(paths.is_within(self._root, owner) for owner in owners)
+        )
+
+
 class _Finder:
     """For one label file."""
 
@@ -52,13 +82,13 @@ class _Finder:
         part: Part,
         source: Source,
         names: dict[int, str],
-        places: list[str],
+        places: _Places,
         links: Links,
         gallery: Gallery,
         claims: dict[int, list[Source]],
     ) -> None:
         self._tree, self._part, self._source = tree, part, source
-        self._places, self._allowed = places, set(places)
+        self._places = places
         self._links, self._gallery, self._claims = links, gallery, claims
         self._names = names
         self._left = names
@@ -73,7 +103,7 @@ class _Finder:
         if self._base is not None:
             return
         tree = self._tree
-        for base in self._bases():
+        for base in self._bases:
             if self._suits(base) != in_own_split:
                 continue
             folder_of = cache(lambda written, base=base: paths.resolve(base, written))
@@ -82,7 +112,7 @@ class _Finder:
                 inner, _, name = written.rpartition("/")
                 folder = folder_of(inner)
                 index = tree[folder].by_name.get(name)
-                if index is not None and written[0] != "/" and folder in self._allowed:
+                if index is not None and written[0] != "/" and self._places.allow(folder):
                     found[entry] = self._gallery.start(folder) + index
                     self._used.add(folder)
             if in_own_split or 2 * sum(row in self._claims for row in found.values()) < len(found):
@@ -97,6 +127,9 @@ class _Finder:
         links, found = self._links, {}
         for entry, written in self._left.items():
             plain = written.replace("\\", "/").strip()
+            if (unusual := self._with_unusual_extension(written)) is not None:
+                links.image[entry] = self._gallery.add(unusual)
+                continue
             rows = self._candidates(plain) or self._outside(plain)
             if not rows:
                 links.naming[entry] = Naming.MISSING
@@ -117,23 +150,14 @@ class _Finder:
             links.naming[entry] = self._naming(self._names[entry], path)
             links.remark[entry] = paths.relative(path, base)
 
+    @cached_property
     def _bases(self) -> list[str]:
-        tree, source = self._tree, self._source
-        votes: Counter[str] = Counter()
-        for written in folders.sample(list(self._names.values()), _VOTERS):
-            inner, _, name = written.removeprefix("./").rpartition("/")
-            if written[0] == "/":
-                continue
-            found = {
-                place[: len(place) - len(inner)].rstrip("/")
-                for place in self._places
-                if f"/{place}".endswith(f"/{inner}" if inner else "")
-                and name in tree[place].by_name
-            }
-            near = paths.ancestors(source.folder)
-            votes.update(
-                found.union(b for b in near if name in tree[paths.resolve(b, inner)].by_name)
-            )
+        """The folders that names lead to images from, likeliest first."""
+        source = self._source
+        voters = folders.sample(list(self._names.values()), _VOTERS)
+        votes = self._votes(voters, self._places.near(source))
+        if not any(2 * count > len(voters) and self._suits(base) for base, count in votes.items()):
+            votes = self._votes(voters, self._places.all)
         most = max(votes.values(), default=0)
         own_words = source.names[0].lower()
         return sorted(
@@ -146,9 +170,28 @@ class _Finder:
                 -votes[base],
                 paths.name_of(base).lower() not in own_words,
                 not folders.IMAGE_FOLDER.fullmatch(paths.name_of(base)),
+                base.count("/"),
                 base,
             ),
         )
+
+    def _votes(self, names: Iterable[str], places: list[str]) -> Counter[str]:
+        tree, votes = self._tree, Counter[str]()
+        above = list(paths.ancestors(self._source.folder))
+        for written in (name for name in names if name[0] != "/"):
+            inner, _, name = written.removeprefix("./").rpartition("/")
+            ending = f"/{inner}" if inner else ""
+            found = {
+                place[: len(place) - len(inner)].rstrip("/")
+                for place in places
+                if f"/{place}".endswith(ending) and name in tree[place].by_name
+            }
+            for base in above:  # the name may climb with `..`
+                place = paths.resolve(base, inner)
+                if name in tree[place].by_name and self._places.allow(place):
+                    found.add(base)
+            votes.update(found)
+        return votes
 
     def _suits(self, folder: str, written: str = "") -> bool:
         split = split_of_path(paths.parent(written)) or self._source.splits
@@ -163,7 +206,7 @@ class _Finder:
         places.update(tree.folders_by_stem.get(folded, ()))
         tail = "/".join(paths.folded(written).split("/")[-2::-1])
         ranked = defaultdict(list)
-        for place in places & self._allowed:
+        for place in filter(self._places.allow, places):
             agreeing = paths.shared_depth(tail, "/".join(paths.folded(place).split("/")[::-1]))
             if place not in self._used and not self._is_plausible(place, written, agreeing):
                 continue
@@ -190,6 +233,18 @@ class _Finder:
         inside = any(paths.is_within(paths.parent(place), used) for used in self._used)
         unsplit = not self._source.splits and split_of_path(place)
         return bool(agreeing or inside or unsplit) and self._suits(place, written)
+
+    def _with_unusual_extension(self, written: str) -> str | None:
+        """An image that is where its name says, though the name is not an image's."""
+        if "\0" in written or paths.extension_of(paths.name_of(written)) in EXTENSION_FORMATS:
+            return None
+        root, tree = self._part.root, self._tree
+        usual = [tree.images_root, self._source.folder, root, paths.join(root, "images")]
+        for base in usual if self._base is None else [self._base]:
+            path = paths.resolve(base or "", written)
+            if paths.parent(path) in tree.folders and format_of(read_head(tree.locate(path))):
+                return path
+        return None
 
     def _outside(self, written: str) -> list[int]:
         """An image that is where its name says, though that is outside the checked folder."""

@@ -21,16 +21,32 @@ def class_lists(
         names = [(name, 0) for name in given]
         return [ClassList.of(None, names, traits.numbered_classes)] * len(part.sources)
     found = [source.class_list for source in part.sources]
-    if not traits.numbered_classes and found and found[0] and not _describes(found[0], labels):
+    if traits.numbered_classes:
+        used = _used(labels)
+        counted = {listed: _with_blank_lines(listed, used) for listed in set(found) if listed}
+        return [listed and counted[listed] for listed in found]
+    if found and found[0] and not _describes(found[0], labels):
         return [None] * len(found)
     return found
+
+
+def _used(labels: Labels) -> set[str]:
+    return {labels.words[label] for label in np.flatnonzero(np.bincount(labels.boxes.label))}
+
+
+def _with_blank_lines(listed: ClassList, used: set[str]) -> ClassList:
+    """Darknet and LabelImg count a blank line as a class, and others do not. The labels tell."""
+    if used <= {item.word for item in listed.classes} or any(i.span for i in listed.classes):
+        return listed
+    by_line = tuple(item._replace(word=str(item.line - 1)) for item in listed.classes)
+    return ClassList(listed.file, by_line) if used <= {item.word for item in by_line} else listed
 
 
 def _defined_in_files(files: list[str], labels: Labels) -> list[ClassList | None]:
     by_file: dict[int, list[Category]] = defaultdict(list)
     for category in labels.categories:
         by_file[category.file].append(category)
-    used = {labels.words[label] for label in np.flatnonzero(np.bincount(labels.boxes.label))}
+    used = _used(labels)
     lists: list[ClassList | None] = []
     for file, path in enumerate(files):
         parents = {category.parent for category in by_file[file]}

@@ -12,6 +12,7 @@ class Gallery:
         self._tree = tree
         self.paths: list[str] = []
         self.starts: dict[str, int] = {}
+        self._added: dict[str, int] = {}
 
     def start(self, folder: str) -> int:
         """The row of a folder's first image. Asking brings the folder into the dataset."""
@@ -20,6 +21,13 @@ class Gallery:
             prefix = folder + "/" if folder else ""
             self.paths += [prefix + name for name in self._tree[folder].images]
         return self.starts[folder]
+
+    def add(self, path: str) -> int:
+        """The row of an image that its folder does not count as one."""
+        if path not in self._added:
+            self._added[path] = len(self.paths)
+            self.paths.append(path)
+        return self._added[path]
 
     def splits(self, of_folders: dict[str, int]) -> Rows:
         """Of each image, from its folder."""

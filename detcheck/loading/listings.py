@@ -14,10 +14,18 @@ from detcheck.model.tables import Labels
 
 
 def link_listings(
-    part: Part, labels: Labels, links: Links, image_paths: list[str], report_missing: bool
+    part: Part,
+    labels: Labels,
+    links: Links,
+    image_paths: list[str],
+    whole: bool,
+    report_missing: bool,
 ) -> tuple[Listings, Links]:
-    """Returns the links too, with more for listed images that are nowhere."""
-    directory = _Directory(part, links, image_paths)
+    """Returns the links too, with more for listed images that are nowhere.
+
+    `whole` is false if just some of the labels that the lists speak of were read.
+    """
+    directory = _Directory(part, links, image_paths, whole)
     missing: dict[str, int] = {}
     entries: list[int] = []
     namings: list[int] = []
@@ -48,8 +56,9 @@ def link_listings(
 
 
 class _Directory:
-    def __init__(self, part: Part, links: Links, image_paths: list[str]) -> None:
+    def __init__(self, part: Part, links: Links, image_paths: list[str], whole: bool) -> None:
         self._part, self._links, self._image_paths = part, links, image_paths
+        self._whole = whole
         self._ids: dict[str, dict[str, int]] = {}
 
     @cached_property
@@ -72,10 +81,13 @@ class _Directory:
         folder, _, name = target.replace("\\", "/").rpartition("/")
         has_extension = paths.extension_of(name) in EXTENSION_FORMATS or name.endswith(".xml")
         stem = paths.stem_of(name) if has_extension else name
-        found = self._by_folded_stem.get(paths.folded(stem), [])
-        near = [item for item in found if f"/{item[1]}".endswith(f"/{folder}")]
+        key = paths.folded(stem)
+        found = self._by_folded_stem.get(key, [])
+        close = self._by_last_folder.get((paths.name_of(folder), key), []) if folder else found
+        near = [item for item in close if not folder or f"/{item[1]}".endswith(f"/{folder}")]
         # In a folder that the dataset has, a missing image is not its namesake elsewhere.
-        if not near and (listed.by_id or folder not in self._part.image_folders):
+        is_ours = folder in self._part.image_folders or (listed.by_id and folder in self._nests)
+        if not near and self._whole and not is_ours:
             near = found
         if len(near) != 1:
             return -1, Naming.MISSING
@@ -109,3 +121,16 @@ class _Directory:
         for item in self._stems:
             found[paths.folded(item[2])].append(item)
         return found
+
+    @cached_property
+    def _by_last_folder(self) -> dict[tuple[str, str], list[tuple[int, str, str]]]:
+        """Thousands of clips may each have a frame of the same stem."""
+        found = defaultdict(list)
+        for item in self._stems:
+            found[paths.name_of(item[1]), paths.folded(item[2])].append(item)
+        return found
+
+    @cached_property
+    def _nests(self) -> set[str]:
+        """The folders that an id may start with: `day` for Annotations/day."""
+        return {source.folder.partition("Annotations/")[2] for source in self._part.sources} - {""}

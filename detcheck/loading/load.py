@@ -7,6 +7,7 @@ import numpy as np
 
 from detcheck.formats import NAMES, format_named
 from detcheck.formats.builder import Builder
+from detcheck.formats.folders import other_splits
 from detcheck.formats.tree import Tree
 from detcheck.loading.by_name import link_by_name
 from detcheck.loading.by_stem import link_by_stem
@@ -45,20 +46,24 @@ def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:
     datasets = []
     for name in NAMES if options.format is None else [options.format]:
         parts = format_named(name).find(tree, options.format is not None)
+        roots = {part.root for part in parts}
         for part in parts:
-            others = [other.root for other in parts if other.root != part.root]
-            if dataset := _load_part(tree, part, others, options, reader):
+            if dataset := _load_part(tree, part, roots, options, reader):
                 datasets.append(dataset)
+    if tree.notes:
+        # A bad link that stands for a dataset's file is reported as that file.
+        own = {path for dataset in datasets for path in dataset.files}
+        own.update(note.path for dataset in datasets for note in dataset.part.notes)
+        tree.notes = [note for note in tree.notes if note.path not in own]
     return datasets
 
 
 def _load_part(
-    tree: Tree, part: Part, others: list[str], options: ReadOptions, reader: Reader
+    tree: Tree, part: Part, roots: set[str], options: ReadOptions, reader: Reader
 ) -> Dataset | None:
     part, whole = in_focus(tree, part)
-    expected_labels = bool(part.sources)
     part, files, labels = _read_labels(tree, part, reader)
-    if not files and (expected_labels or not part.image_folders):
+    if not files:
         return None
     links = _unlinked(part, labels)
     gallery = Gallery(tree)
@@ -66,13 +71,15 @@ def _load_part(
         if part.traits.file_per_image:
             links = link_by_stem(tree, part, labels, links, gallery)
         else:
-            links = link_by_name(tree, part, labels, links, gallery, others)
-    if not whole or (tree.focus in files):
+            links = link_by_name(tree, part, labels, links, gallery, roots)
+    whole = whole and tree.focus not in files
+    if not whole:
         labelled = labels.entries.file >= 0
         labels.entries, links = labels.entries.take(labelled), links.take(labelled)
         gallery.keep_claimed(links)
-    report_missing = whole and not options.labels_only and tree.focus not in files
-    listings, links = link_listings(part, labels, links, gallery.paths, report_missing)
+    report_missing = whole and not options.labels_only
+    listings, links = link_listings(part, labels, links, gallery.paths, whole, report_missing)
+    _excuse_unlistable(tree, links)
     facts, content = reader.images(tree.locate_all(gallery.paths))
     images = Images(gallery.paths, facts, content)
     return Dataset(
@@ -100,13 +107,16 @@ def _read_labels(tree: Tree, part: Part, reader: Reader) -> tuple[Part, list[str
     foreign = {files[f] for f in labels.entries.file[labels.entries.flags & EntryFlag.FOREIGN != 0]}
     if not foreign:
         return part, files, labels
+    sound = {paths.parent(file) for file in files if file not in foreign}
+    sound.update(other_splits(sound, (source.folder for source in part.sources)))
     sources, kept = [], []
     for source in part.sources:
         own = [paths.join(source.folder, name) in foreign for name in source.names]
         # Among real labels, a file that has an image should be one too.
         stems = set(chain.from_iterable(tree[folder].stems for folder in source.image_folders))
         keep = [
-            not is_foreign or (not all(own) and source.stems[index] in stems)
+            not is_foreign
+            or (source.folder in sound and bool(stems) and source.stems[index] in stems)
             for index, is_foreign in enumerate(own)
         ]
         kept += keep
@@ -134,6 +144,14 @@ def _unlinked(part: Part, labels: Labels) -> Links:
     ]
     links.splits[:] = np.array(splits, np.uint8)[links.source]
     return links
+
+
+def _excuse_unlistable(tree: Tree, links: Links) -> None:
+    """An image in a folder that cannot be listed is not known to be missing."""
+    if closed := {note.path for note in tree.notes if note.rule == "folder-unreadable"}:
+        for entry in np.flatnonzero(links.naming == Naming.MISSING).tolist():
+            if not closed.isdisjoint(paths.ancestors(links.remark[entry])):
+                links.naming[entry] = Naming.EXACT
 
 
 def _unfetched(tree: Tree, links: Links, images: Images, options: ReadOptions) -> Mask:

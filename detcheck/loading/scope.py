@@ -1,6 +1,7 @@
 """From the PATH that the user gave to the tree of files that bear on it."""
 
 import os
+import re
 from dataclasses import replace
 
 from detcheck.formats.folders import IMAGE_FOLDER, LABEL_FOLDER
@@ -11,6 +12,9 @@ from detcheck.model.errors import CannotRun
 from detcheck.model.options import ReadOptions
 from detcheck.model.parts import Part
 from detcheck.model.splits import SPLIT_WORDS, split_of_name
+
+_CONFIG_FOLDER = re.compile(r"cfg|configs?")
+_DEEPEST_LABELS = 4
 
 
 def open_tree(path: str, options: ReadOptions) -> Tree:
@@ -24,8 +28,8 @@ def open_tree(path: str, options: ReadOptions) -> Tree:
     walk(tree, "", exclusion(options, folder))
     if "" not in tree.folders:
         raise CannotRun(f"{path} {tree.notes[0].message}.", "Check its permissions.")
-    if not tree.image_folders() and (root := _root_above(folder)) != folder:
-        tree = _widened(tree, root, options)
+    if not tree.image_folders():
+        tree = _with_surroundings(tree, options, is_folder)
     if absolute != tree.root:
         tree.focus = tree.path_of(absolute)
     if options.images is not None:
@@ -62,7 +66,7 @@ def in_focus(tree: Tree, part: Part) -> tuple[Part, bool]:
         return part, True
     sources = [source for source in part.sources if paths.is_within(source.folder, focus)]
     if len(sources) == len(part.sources):
-        return replace(part, image_folders=part.image_folders if sources else {}), True
+        return part, True
     name = paths.name_of(focus)
     for source in part.sources:
         if source.folder == paths.parent(focus) and name in source.names:
@@ -73,13 +77,42 @@ def in_focus(tree: Tree, part: Part) -> tuple[Part, bool]:
     return replace(part, sources=sources, image_folders=used, notes=notes, configs=[]), False
 
 
-def _root_above(folder: str) -> str:
-    """`ds` for ds/labels, ds/labels/train and ds/train/labels; any other folder is its own."""
-    above, last = os.path.split(folder)
-    top, before = os.path.split(above)
-    if LABEL_FOLDER.fullmatch(last):
-        return top if before.lower() in SPLIT_WORDS else above
-    return top if LABEL_FOLDER.fullmatch(before) and split_of_name(last) else folder
+def _with_surroundings(inner: Tree, options: ReadOptions, is_folder: bool) -> Tree:
+    """The tree of the whole dataset, if `inner` is just its labels or its configs."""
+    above, name = os.path.split(inner.root)
+    if not is_folder and _CONFIG_FOLDER.fullmatch(name):
+        tree = Tree(above)
+        walk(tree, "", exclusion(options, above))
+        return tree if name in tree.folders else inner
+    if root := _root_above(inner.root):
+        outer = os.path.dirname(root)
+        described = [os.path.isfile(os.path.join(top, "data.yaml")) for top in (root, outer)]
+        return _widened(inner, outer if described == [False, True] else root, options)
+    stems = {label[:-4].removeprefix("gt_") for label in inner[""].texts + inner[""].xmls}
+    if stems and name and not inner[""].others:
+        # A folder of any name, beside a folder that holds its images and no labels of its own.
+        beside = Tree(above)
+        for sibling in list_files(beside, ""):
+            list_files(beside, sibling)
+            folder = beside[sibling]
+            unlabelled = len(folder.texts) + len(folder.xmls) < len(folder.images) / 2
+            if unlabelled and 2 * len(stems.intersection(folder.stems)) > len(stems):
+                return _widened(inner, above, options)
+    return inner
+
+
+def _root_above(folder: str) -> str | None:
+    """`ds` for ds/labels, ds/train/labels, ds/labels/train and ds/labels/train/clip."""
+    below: list[str] = []
+    while len(below) < _DEEPEST_LABELS:
+        folder, name = os.path.split(folder)
+        if LABEL_FOLDER.fullmatch(name):
+            mirrors = (os.path.join(folder, images, *below) for images in ("images", "JPEGImages"))
+            if all(map(split_of_name, below)) or any(map(os.path.isdir, mirrors)):
+                top, last = os.path.split(folder)
+                return top if last.lower() in SPLIT_WORDS else folder
+        below.insert(0, name)
+    return None
 
 
 def _widened(inner: Tree, root: str, options: ReadOptions) -> Tree:
@@ -90,4 +123,6 @@ def _widened(inner: Tree, root: str, options: ReadOptions) -> Tree:
             walk(tree, name, exclusion(options, root))
         else:
             list_files(tree, name)
+    if top not in tree.folders:  # the walk passes over it, but the user asked for it
+        walk(tree, top, exclusion(options, root))
     return tree

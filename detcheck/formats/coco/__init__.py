@@ -22,18 +22,19 @@ _LIKELY_NAME = re.compile(r"(?i)coco|instances|anno|train|val|test")
 _OTHER_TASK = re.compile(r"(?i)(captions|panoptic|image_info)")
 _LIST = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
 _FIELD = re.compile(rb'"(file_name|image_id|supercategory|category_id|licenses)"\s*:')
-_FEW_FILES = 200
 
 
 def _find(tree: Tree, named: bool) -> list[Part]:
-    files = []
-    for path, folder in tree.folders.items():
-        names = [name for name in folder.others if name.lower().endswith(".json")]
-        if len(names) > _FEW_FILES:  # per-image labels of another format
-            names = sorted(filter(_LIKELY_NAME.search, names), key=len)[:_FEW_FILES]
-        found = (paths.join(path, name) for name in sorted(names))
-        files += [file for file in found if _may_be_coco(tree, file, named)]
-    return folders.parts_of_files(TRAITS, files)
+    jsons = {
+        path: [name for name in folder.others if name.lower().endswith(".json")]
+        for path, folder in tree.folders.items()
+    }
+    files, found = folders.files_that_fit(
+        tree, jsons, lambda path: _may_be_coco(tree, path, named), _LIKELY_NAME
+    )
+    ruined = folders.other_splits(found, files)
+    found.update(file for file in ruined if not tree.head(file).lstrip().startswith(b"["))
+    return folders.parts_of_files(TRAITS, [file for file in files if file in found])
 
 
 def _may_be_coco(tree: Tree, path: str, named: bool) -> bool:

@@ -4,16 +4,18 @@ import re
 
 from detcheck.formats import folders
 from detcheck.formats.lists import read_class_list, read_list
+from detcheck.formats.pairing import pair_folders
 from detcheck.formats.tree import Tree
 from detcheck.model import paths
 from detcheck.model.parts import ClassList, FileNote, ListFile, Naming, Part, Source, Traits
-from detcheck.model.splits import SPLIT_WORDS, TRAIN
+from detcheck.model.splits import SPLIT_WORDS, TRAIN, VAL
 
 TRAITS = Traits("voc", "VOC", "corners", file_per_image=True, one_based=True, declares_size=True)
 
 _ROOT_TAG = re.compile(rb"(?i)<annotation[\s>/]")
 _CLASS_LIST = re.compile(r"(?i)(classes|labels|label_list)\.txt|.*\.names|.*label_?map.*\.p\w+txt")
-_ID_AND_MARK = re.compile(r"(.*\S)\s+-?\d+")
+_IMAGE_AND_LABEL = re.compile(r"(\S+)\s+\S+\.xml")
+_ID_AND_MARK = re.compile(r".*\s-?\d+")
 
 
 def find(tree: Tree, named: bool) -> list[Part]:
@@ -22,13 +24,19 @@ def find(tree: Tree, named: bool) -> list[Part]:
         for path, folder in tree.folders.items()
         if folder.xmls and _holds_annotations(tree, path, named)
     ]
-    folders.pair_folders(tree, sources)
+    pair_folders(tree, sources)
     parts = folders.parts_by_root(TRAITS, sources)
     for part in parts:
         class_list = _class_list(tree, part)
         for source in part.sources:
             source.class_list = class_list
         _add_image_sets(tree, part)
+        if not any(listed.splits for listed in part.lists):
+            _add_top_lists(tree, part)
+        if any(listed.splits for listed in part.lists):
+            part.image_folders = dict.fromkeys(part.image_folders, 0)
+            for source in part.sources:
+                source.splits = 0
     return parts
 
 
@@ -43,7 +51,8 @@ def _holds_annotations(tree: Tree, path: str, named: bool) -> bool:
 
 
 def _class_list(tree: Tree, part: Part) -> ClassList | None:
-    for path in dict.fromkeys([part.root, *(source.folder for source in part.sources)]):
+    beside = (paths.join(part.root, name) for name in ("annotations", "data", "training"))
+    for path in dict.fromkeys([part.root, *(source.folder for source in part.sources), *beside]):
         for name in filter(_CLASS_LIST.fullmatch, tree[path].others + tree[path].texts):
             return read_class_list(tree, paths.join(path, name), False, part.notes)
     return None
@@ -63,18 +72,38 @@ def _add_image_sets(tree: Tree, part: Part) -> None:
         main = paths.join(sets, "Main")
         judged = main if tree[main].texts else sets
         for folder in tree.below(sets):
-            names = {name[:-4].lower(): name for name in tree[folder].texts}
-            for stem, name in names.items():
-                splits = SPLIT_WORDS.get(stem, 0)
-                # Without train.txt, trainval.txt is what is trained on.
-                if stem == "trainval" and "train" not in names and "val" not in names:
-                    splits = TRAIN
+            for name, splits in _splits_of(tree[folder].texts).items():
                 path = paths.join(folder, name)
                 part.lists.append(_read(tree, path, splits * (folder == judged), scope, part.notes))
-    if any(listed.splits for listed in part.lists):
-        part.image_folders = dict.fromkeys(part.image_folders, 0)
-        for source in part.sources:
-            source.splits = 0
+
+
+def _add_top_lists(tree: Tree, part: Part) -> None:
+    """train.txt and the like beside the folders: ids, or PaddleDetection's image and label."""
+    for name, splits in _splits_of(tree[part.root].texts).items():
+        if not (splits or name == "trainval.txt"):
+            continue
+        notes: list[FileNote] = []
+        listed = _read(tree, paths.join(part.root, name), splits, part.root, notes)
+        pairs = [pair for text in listed.written if (pair := _IMAGE_AND_LABEL.fullmatch(text))]
+        if pairs and len(pairs) == len(listed.written):
+            listed.by_id, listed.written = False, [pair[1] for pair in pairs]
+            listed.dotted = listed.written[0].startswith("./")
+            listed.targets = [paths.resolve(part.root, text) for text in listed.written]
+            known = sum(paths.parent(path) in part.image_folders for path in listed.targets)
+        else:
+            stems = {stem for source in part.sources for stem in source.stems}
+            known = sum(target in stems for target in listed.targets)
+        if 2 * known > len(listed.targets):
+            part.lists.append(listed)
+            part.notes += notes
+
+
+def _splits_of(names: list[str]) -> dict[str, int]:
+    splits = {name: SPLIT_WORDS.get(name[:-4].lower(), 0) for name in names}
+    # Without train.txt, trainval.txt is what is trained on.
+    if "trainval.txt" in splits and {TRAIN, VAL}.isdisjoint(splits.values()):
+        splits["trainval.txt"] = TRAIN
+    return splits
 
 
 def _read(tree: Tree, path: str, splits: int, scope: str, notes: list[FileNote]) -> ListFile:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _USUAL_NAME = re.compile(r"(?i)data(set)?\.ya?ml")
 _YAML_SPLIT = re.compile(rb"""(?m)(^|[{,]\s*)["']?(train|val)["']?\s*:""")
 _YAML_CLASSES = re.compile(rb"""(?m)(^|[{,]\s*)["']?(names|nc)["']?\s*:""")
-_DARKNET_LINE = re.compile(r"(?m)^\ufeff?[ \t]*(\w+)[ \t]*=[ \t]*([^\r\n]*?)[ \t]*\r?$")
+_DARKNET_LINE = re.compile(r"(?m)^\ufeff?[ \t]*(\w+)[ \t]*=[ \t]*((?:[^\r\n]*\S)?)")
 _MOST_CLASSES = 1_000_000
 
 
@@ -41,9 +41,16 @@ class Config:
     names_file: Value | None = None
     class_list: ClassList | None = None
     class_count: int | None = None
+    downloads: bool = False  # as the examples that come with a trainer do
     keypoint_shape: tuple[int, int] | None = None
     extras: dict[str, object] = field(default_factory=dict)
     notes: list[FileNote] = field(default_factory=list)
+
+    def whole_path(self, value: Value) -> str:
+        """A split's path, joined to `path:`."""
+        if self.root is None or paths.is_absolute(value.text.replace("\\", "/")):
+            return value.text
+        return f"{self.root.text}/{value.text}"
 
 
 def find_configs(tree: Tree) -> list[Config]:
@@ -78,9 +85,12 @@ def _is_config(tree: Tree, path: str) -> bool:
 
 
 def _read_darknet(config: Config) -> None:
+    line, counted = 1, 0
     for match in _DARKNET_LINE.finditer(config.text):
         key, text = match.groups()
-        value = Value(key, text, config.text.count("\n", 0, match.start()) + 1, match.span(2))
+        line += config.text.count("\n", counted, match.start())
+        counted = match.start()
+        value = Value(key, text, line, match.span(2))
         if key in ("train", "valid") and text:
             config.splits.append(value)
         elif key == "names" and text:
@@ -101,18 +111,19 @@ def _read_yaml(config: Config) -> None:
         raise Unreadable("is nested too deeply to be a dataset's YAML") from error
     if not isinstance(top, yaml.MappingNode):
         raise Unreadable("holds no keys; it needs train, val and names")
-    nodes = {}
-    for key, node in top.value:
-        name = _scalar(key).lstrip(BOM)
-        nodes[name] = node
-        for item in _items(node) or [node]:
-            if (name == "path" or name in SPLIT_WORDS) and _scalar(item):
-                alone = item is node and not top.flow_style
-                value = _value(config.text, name, item, key if alone else None)
+    pairs = _pairs(top)
+    nodes = {name: node for name, (_, node) in pairs.items()}
+    for name, (key, node) in pairs.items():
+        if name == "path" or name.lower() in SPLIT_WORDS:
+            own_line = not top.flow_style and key.start_mark.column == top.start_mark.column
+            for item in filter(_scalar, _items(node) or [node]):
+                alone = item is node and own_line
+                value = _value(config.text, name.lower(), item, key if alone else None)
                 if name == "path":
                     config.root = value
                 else:
                     config.splits.append(value)
+    config.downloads = "download" in nodes
     if "nc" in nodes:
         config.class_count = _whole(_scalar(nodes["nc"]))
     shape = [_whole(_scalar(item)) for item in _items(nodes.get("kpt_shape"))]
@@ -121,16 +132,32 @@ def _read_yaml(config: Config) -> None:
         config.extras["kpt_shape"] = shape
     if flips := _items(nodes.get("flip_idx")):
         config.extras["flip_idx"] = [_whole(_scalar(item)) for item in flips]
-    if "names" in nodes:
+    if "names" in nodes and _scalar(nodes["names"]).endswith((".names", ".txt")):
+        config.names_file = _value(config.text, "names", nodes["names"], None)
+    elif "names" in nodes:
         config.class_list = _class_list(config.path, nodes["names"])
     elif config.class_count is None:
         raise Unreadable("has neither `names` nor `nc`; add the list of class names")
 
 
+def _pairs(top: "Node") -> "dict[str, tuple[Node, Node]]":
+    """Each key with its value. The last of a repeated key wins, and any wins over a merged one."""
+    pairs: dict[str, tuple[Node, Node]] = {}
+    mappings, seen = [top], {id(top)}
+    for mapping in mappings:
+        pairs = {_scalar(key).lstrip(BOM): (key, node) for key, node in mapping.value} | pairs
+        for key, node in mapping.value:
+            for merged in (_items(node) or [node]) if key.value == "<<" else ():
+                if _kind(merged) == "mapping" and id(merged) not in seen:
+                    seen.add(id(merged))
+                    mappings.append(merged)
+    return pairs
+
+
 def _class_list(path: str, node: "Node") -> ClassList:
     pairs = (
         [(_whole(_scalar(key)), name) for key, name in node.value]
-        if node.id == "mapping"  # type: ignore[attr-defined]
+        if _kind(node) == "mapping"
         else list(enumerate(_items(node)))
     )
     if not pairs or any(key is None or not isinstance(name.value, str) for key, name in pairs):
@@ -145,15 +172,27 @@ def _class_list(path: str, node: "Node") -> ClassList:
 
 
 def _value(text: str, name: str, node: "Node", key: "Node | None") -> Value:
-    start, end = node.start_mark.index, node.end_mark.index
+    """`key` is given if the pair has its lines to itself."""
+    start = node.start_mark.index
+    written = text[start : node.end_mark.index].rstrip()
+    end = start + len(written)
     whole_line = None
-    if key is not None:
-        whole_line = key.start_mark.index, text.find("\n", end) + 1 or len(text)
+    if anchor := re.match(r"&\S+\s+", written):  # other keys may refer to it
+        start += anchor.end()
+    elif key is not None:
+        whole_line = (
+            text.rfind("\n", 0, key.start_mark.index) + 1,
+            text.find("\n", end) + 1 or len(text),
+        )
     return Value(name, _scalar(node).strip(), node.start_mark.line + 1, (start, end), whole_line)
 
 
+def _kind(node: "Node") -> str:
+    return str(node.id)  # type: ignore[attr-defined]
+
+
 def _items(node: "Node | None") -> "list[Node]":
-    return list(node.value) if node is not None and node.tag.endswith(":seq") else []
+    return list(node.value) if node is not None and _kind(node) == "sequence" else []
 
 
 def _scalar(node: "Node") -> str:

@@ -1,26 +1,27 @@
 """Finding YOLO datasets: those that a config describes, then any other folder of labels."""
 
-import re
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from detcheck.formats import folders
-from detcheck.formats.lists import read_class_list
+from detcheck.formats.lists import IMAGE_PATH, read_class_list
+from detcheck.formats.pairing import pair_folders
 from detcheck.formats.tree import Tree
-from detcheck.formats.yolo.config import Config, find_configs
+from detcheck.formats.yolo.config import Config, Value, find_configs
 from detcheck.formats.yolo.locate import label_folder, locate_file, locate_split, read_image_list
-from detcheck.formats.yolo.rows import has_rows, looks_like_rows
+from detcheck.formats.yolo.sources import class_list_names, find_sources
 from detcheck.model import paths
 from detcheck.model.parts import ClassList, FileNote, Naming, Part, Source, Traits
-from detcheck.model.splits import SPLIT_WORDS, TEST
+from detcheck.model.splits import SPLIT_WORDS, TEST, split_of_name
 from detcheck.model.text import quoted
 
 TRAITS = Traits(
     "yolo", "YOLO", "center", file_per_image=True, normalised=True, numbered_classes=True
 )
 
-_CLASS_LIST = re.compile(r"(?i)classes\.txt|.*\.names|_darknet\.labels")
-_IMAGE_PATH = re.compile(rb"(?i)[^\t\r\n]*\.(jpe?g|png|bmp|webp|tiff?)[ \t]*(\r|\n|$)")
-_MOST_STRANGERS = 200
+_LAYOUT = "layout-unsupported"
+_MOST_LISTS = 200
 
 
 @dataclass(eq=False)
@@ -30,27 +31,48 @@ class _Described:
     config: Config
     part: Part
     reached: set[str] = field(default_factory=set)  # image folders
+    served: set[str] = field(default_factory=set)  # image folders that have their labels
+    splits: int = 0  # those that it names and that are there
     doubt: int = 0  # paths that needed a search, or lead nowhere
+
+    @cached_property
+    def images_of(self) -> dict[str, str]:
+        """Each folder where Ultralytics looks for labels, with that of their images."""
+        return {label_folder(folder): folder for folder in sorted(self.reached)}
+
+    @cached_property
+    def roots(self) -> set[str]:
+        return set(map(folders.dataset_root, self.reached))
+
+    def rank(self, focus: str | None) -> tuple[int, ...]:
+        """Of configs for the same images, the lowest speaks for them."""
+        config = self.config
+        nearness = max((paths.shared_depth(config.path, root) for root in self.roots), default=0)
+        return config.path != focus, not self.reached, self.doubt, config.darknet, -nearness
 
 
 def find(tree: Tree, named: bool) -> list[Part]:
     described = [_follow(tree, config) for config in find_configs(tree)]
-    described.sort(
-        key=lambda d: (d.config.path != tree.focus, not d.reached, d.doubt, d.config.darknet)
-    )
-    expected = {label_folder(folder): folder for d in described for folder in d.reached}
-    found = (_source(tree, path, named, expected.get(path)) for path in list(tree.folders))
-    sources = [source for source in found if source]
-    folders.pair_folders(tree, sources)
+    described.sort(key=lambda candidate: candidate.rank(tree.focus))
+    expected = {labels: images for d in described for labels, images in d.images_of.items()}
+    sources = find_sources(tree, named, expected)
+    pair_folders(tree, sources, expected)
 
-    for source in sources:
+    unowned = []
+    # Of two sets of labels, a config's own is the one where its trainer looks.
+    for source in sorted(sources, key=lambda source: source.folder not in expected):
         if owner := _owner(source, described):
             _attach(tree, owner, source)
-    taken = {id(source) for d in described for source in d.part.sources}
-    loose = folders.parts_by_root(TRAITS, [s for s in sources if id(s) not in taken])
-    for part in loose:
-        _add_loose_files(tree, part)
-    return _distinct(described) + loose
+        else:
+            unowned.append(source)
+    parts = _distinct(described) + folders.parts_by_root(TRAITS, unowned)
+    class_lists: dict[str, ClassList | None] = {}
+    known = {listed.path for part in parts for listed in part.lists}
+    for part in parts:
+        for source in part.sources:
+            source.class_list = source.class_list or _class_list(tree, part, source, class_lists)
+        _add_nearby_lists(tree, part, known)
+    return parts
 
 
 def _follow(tree: Tree, config: Config) -> _Described:
@@ -65,30 +87,37 @@ def _follow(tree: Tree, config: Config) -> _Described:
             message = f"{value.key} names {quoted(value.text)}, which is not there"
             if split != TEST:  # exports name a test split whether or not they have one
                 part.notes.append(FileNote("split-missing", config.path, message, value.line))
-        elif not tree.has_file(path):
-            for folder in tree.below(path):
-                if tree[folder].images:
-                    part.image_folders[folder] = part.image_folders.get(folder, 0) | split
-            labels = label_folder(path)
-            for below in tree.below(labels):
-                if tree[below].texts:
-                    folder = path + below[len(labels) :]
-                    part.image_folders[folder] = part.image_folders.get(folder, 0) | split
+            continue
+        if naming == Naming.MISMATCH and split != TEST:
+            _note_stale_path(config, value)
+        described.splits |= split
+        if not tree.has_file(path):
+            for folder in _image_folders_below(tree, path):
+                part.image_folders[folder] = part.image_folders.get(folder, 0) | split
         elif same := [listed for listed in part.lists if listed.path == path]:
             same[0].splits |= split
         else:
-            part.lists.append(read_image_list(tree, path, split, part.notes))
+            named_as = value.text if config.darknet else ""
+            part.lists.append(read_image_list(tree, path, split, part.notes, named_as))
             part.lists[-1].dotted = not config.darknet
-    _add_listed_folders(tree, part)
+    for folder in sorted({paths.parent(t) for listed in part.lists for t in listed.targets}):
+        if tree[folder].images or tree[label_folder(folder)].texts:
+            part.image_folders.setdefault(folder, 0)
     described.reached = set(part.image_folders)
     _complete_classes(tree, config)
     return described
 
 
-def _add_listed_folders(tree: Tree, part: Part) -> None:
-    for folder in sorted({paths.parent(t) for listed in part.lists for t in listed.targets}):
-        if tree[folder].images or tree[label_folder(folder)].texts:
-            part.image_folders.setdefault(folder, 0)
+def _image_folders_below(tree: Tree, top: str) -> list[str]:
+    """Those that hold images, and those that should, to judge by the labels."""
+    found = [folder for folder in tree.below(top) if tree[folder].images]
+    labels = label_folder(top)
+    for folder in tree.below(labels):
+        if tree[folder].texts:
+            inner = paths.relative(folder, labels) if folder != labels else ""
+            # A split that is named as `train` holds train/images and train/labels.
+            found.append(paths.join(top, f"/{inner}/".replace("/labels/", "/images/").strip("/")))
+    return found
 
 
 def _complete_classes(tree: Tree, config: Config) -> None:
@@ -109,132 +138,116 @@ def _complete_classes(tree: Tree, config: Config) -> None:
     config.notes.append(FileNote("class-list-mismatch", config.path, message))
 
 
-def _source(tree: Tree, path: str, named: bool, images: str | None) -> Source | None:
-    """The labels in a folder, if it is one of labels. A config may expect it to serve `images`."""
-    if not tree[path].texts or "ImageSets" in path.split("/"):
-        return None
-    near = [path, *folders.counterparts(tree, path), *filter(None, [images])]
-    names = folders.label_names(tree, path, near)
-    strangers = set(names)
-    for folder in dict.fromkeys(near):
-        if stems := tree[folder].by_stem:
-            strangers = {name for name in strangers if name[:-4] not in stems}
-    paired = [name for name in names if name not in strangers] if strangers else names
-    dedicated = not tree[path].images and "labels" in path.lower().split("/")
-    expected = (images is not None or named) and (paired or dedicated)
-    if not (expected or folders.majority(tree, path, paired or names, looks_like_rows)):
-        # Nothing tells the format of labels that are all empty, but for their folder's name.
-        heads = (tree.head(paths.join(path, name)).strip() for name in folders.sample(names))
-        if not (dedicated and paired) or any(heads):
-            return None
-    if len(strangers) <= _MOST_STRANGERS and (paired or not dedicated):
-        clutter = {name for name in strangers if _is_clutter(tree, path, name, dedicated)}
-        names = [name for name in names if name not in clutter] if clutter else names
-    if not (paired or dedicated or named or _has_images_elsewhere(tree, names)):
-        return None
-    return Source(path, names, stems=[name[:-4] for name in names]) if names else None
-
-
-def _is_clutter(tree: Tree, folder: str, name: str, dedicated: bool) -> bool:
-    """Of a text file that no image shares a stem with."""
-    head = tree.head(paths.join(folder, name)).strip()
-    if _IMAGE_PATH.match(head):
-        return True
-    return bool(head) and not has_rows(head) if dedicated else not looks_like_rows(head)
-
-
-def _has_images_elsewhere(tree: Tree, names: list[str]) -> bool:
-    """Or there are none at all, and so no way to tell labels from a stray table of numbers."""
-    if not tree.folders_by_stem:
-        return True
-    return any(paths.folded(name[:-4]) in tree.folders_by_stem for name in names)
-
-
 def _owner(source: Source, described: list[_Described]) -> _Described | None:
     for candidate in described:
-        reached = candidate.reached
-        if reached.intersection(source.image_folders) or source.folder in map(
-            label_folder, reached
+        if source.folder in candidate.images_of or not candidate.reached.isdisjoint(
+            source.image_folders
         ):
             # A second set of labels for the same images is a dataset of its own.
-            served = {folder for s in candidate.part.sources for folder in s.image_folders}
-            return None if served.intersection(source.image_folders) else candidate
+            return candidate if candidate.served.isdisjoint(source.image_folders) else None
     root = folders.dataset_root(source.folder)
     for candidate in described:
-        if candidate.reached:
-            if root in map(folders.dataset_root, candidate.reached):
-                return candidate
-        elif paths.is_within(source.folder, candidate.part.root):
+        if root in candidate.roots:
+            return candidate
+        if not candidate.reached and paths.is_within(source.folder, candidate.part.root):
             return candidate
     return None
 
 
 def _attach(tree: Tree, owner: _Described, source: Source) -> None:
     part = owner.part
-    if not any(tree[folder].images for folder in source.image_folders):
-        expected = [folder for folder in owner.reached if label_folder(folder) == source.folder]
-        source.image_folders = expected or source.image_folders
+    left_out = [folder for folder in source.image_folders if folder not in part.image_folders]
     folders.add_source(part, source)
-    source.class_list = owner.config.class_list or _nearest_class_list(tree, part, source.folder)
-    reached = owner.reached.intersection(source.image_folders)
+    expected = owner.images_of.get(source.folder)
+    for folder in left_out:
+        if expected is not None:  # the images are not where the config says
+            part.image_folders[folder] = part.image_folders[expected]
+        elif tree.images_root is None:  # it is not in the config's `val`, whatever its name
+            part.image_folders[folder] &= ~owner.splits
+    owner.served.update(source.image_folders)
+    source.class_list = owner.config.class_list
+    reached = [folder for folder in source.image_folders if folder in owner.reached]
     if reached:
         source.splits = 0  # the config has given the image folders theirs
     unseen = [folder for folder in reached if label_folder(folder) != source.folder]
-    reported = any(note.rule == "layout-unsupported" for note in part.notes)
-    if unseen and not owner.config.darknet and not reported:
-        message = (
-            f"the labels are in {source.folder or '.'}/, but Ultralytics looks for them in "
-            f"{label_folder(min(unseen)) or '.'}/"
+    labels = f"the labels are in {source.folder or '.'}/"
+    if unseen:
+        sought = f"{label_folder(unseen[0]) or '.'}/"
+        _note_layout(owner, f"{labels}, but Ultralytics looks for them in {sought}")
+    elif expected is not None and not reached and tree.images_root is None:
+        sought, images = f"{expected or '.'}/", f"{source.image_folders[0] or '.'}/"
+        _note_layout(
+            owner, f"the images are in {images}, but Ultralytics looks for them in {sought}"
         )
-        part.notes.append(FileNote("layout-unsupported", owner.config.path, message))
+
+
+def _note_layout(owner: _Described, message: str) -> None:
+    notes = owner.part.notes
+    if not owner.config.darknet and all(n.rule != _LAYOUT or n.need for n in notes):
+        notes.append(FileNote(_LAYOUT, owner.config.path, message))
+
+
+def _note_stale_path(config: Config, value: Value) -> None:
+    if not config.darknet and all(note.rule != _LAYOUT for note in config.notes):
+        written = quoted(config.whole_path(value), 200)
+        message = f"{value.key} is {written}, where Ultralytics will not find it"
+        config.notes.append(
+            FileNote(_LAYOUT, config.path, message, value.line, "ultralytics-layout")
+        )
 
 
 def _distinct(described: list[_Described]) -> list[Part]:
     """Further configs for the same images, as for folds, are kept true but not judged."""
-    kept: list[_Described] = []
-    for candidate in described:
-        shared = [other for other in kept if other.reached & candidate.reached]
-        if shared and not candidate.part.sources:
-            part = shared[0].part
-            part.configs.append(candidate.config.path)
-            for listed in candidate.part.lists:
+    kept = [candidate for candidate in described if candidate.part.sources]
+    for extra in (candidate for candidate in described if not candidate.part.sources):
+        part = next((d.part for d in kept if not d.reached.isdisjoint(extra.reached)), None)
+        if part:
+            part.configs.append(extra.config.path)
+            for listed in extra.part.lists:
                 if all(listed.path != other.path for other in part.lists):
                     listed.splits = 0
                     part.lists.append(listed)
-        elif candidate.part.sources or (candidate.reached and candidate.config.class_list):
-            kept.append(candidate)
     return [candidate.part for candidate in kept]
 
 
-def _add_loose_files(tree: Tree, part: Part) -> None:
-    """The class lists and split lists that lie near labels that have no config."""
-    for source in part.sources:
-        source.class_list = _nearest_class_list(tree, part, source.folder)
-    for name in tree[part.root].texts:
+def _add_nearby_lists(tree: Tree, part: Part, known: set[str]) -> None:
+    """Lists that no config names are kept true. With no config, their names give the splits."""
+    labels = {name for s in part.sources if s.folder == part.root for name in s.names}
+    found = []
+    for name in [name for name in tree[part.root].texts if name not in labels][:_MOST_LISTS]:
         path = paths.join(part.root, name)
-        split = SPLIT_WORDS.get(name[:-4].lower())
-        if split and _IMAGE_PATH.match(tree.head(path).strip()):
-            notes: list[FileNote] = []
-            listed = read_image_list(tree, path, split, notes)
-            if not part.image_folders.keys().isdisjoint(map(paths.parent, listed.targets)):
-                part.lists.append(listed)
-                part.notes += notes
-    for folder in {paths.parent(target) for listed in part.lists for target in listed.targets}:
-        if folder in part.image_folders:
-            part.image_folders[folder] = 0
+        if path in known or not IMAGE_PATH.match(tree.head(path).strip()):
+            continue
+        notes: list[FileNote] = []
+        listed = read_image_list(tree, path, 0, notes)
+        ours = [paths.parent(target) in part.image_folders for target in listed.targets]
+        if any(ours):
+            found.append((listed, notes, all(ours), 0 if part.configs else split_of_name(name)))
+    rivals = Counter(split for *_, split in found)  # the lists of several folds
+    for listed, notes, all_ours, split in found:
+        plainly_named = paths.name_of(listed.path)[:-4].lower() in SPLIT_WORDS
+        if split and (plainly_named or max(rivals[s] for s in rivals if s) == 1):
+            listed.splits = split
+            part.notes += notes
+            for folder in part.image_folders.keys() & map(paths.parent, listed.targets):
+                part.image_folders[folder] = 0
+        if listed.splits or all_ours:
+            listed.dotted = listed.written[0].startswith("./")
+            part.lists.append(listed)
+            known.add(listed.path)
     for source in part.sources:
         source.splits *= all(part.image_folders[folder] for folder in source.image_folders)
 
 
-def _nearest_class_list(tree: Tree, part: Part, folder: str) -> ClassList | None:
-    for path in paths.ancestors(folder):
-        for name in filter(_CLASS_LIST.fullmatch, tree[path].others + _class_texts(tree, path)):
-            return read_class_list(tree, paths.join(path, name), True, part.notes)
-        if path == part.root:
+def _class_list(
+    tree: Tree, part: Part, source: Source, read: dict[str, ClassList | None]
+) -> ClassList | None:
+    """The nearest one at or above the labels. `read` holds those of the folders seen so far."""
+    for folder in paths.ancestors(source.folder):
+        if folder not in read:
+            names = class_list_names(tree, folder)
+            path = paths.join(folder, names[0]) if names else None
+            read[folder] = read_class_list(tree, path, True, part.notes) if path else None
+        if read[folder] or folder == part.root:
             break
-    return None
-
-
-def _class_texts(tree: Tree, folder: str) -> list[str]:
-    texts = tree[folder].texts
-    return [name for name in ("classes.txt", "Classes.txt") if name in texts]
+    return read[folder]
