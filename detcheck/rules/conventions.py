@@ -88,7 +88,8 @@ def _suspects(dataset: Dataset) -> Mask:
     first_box, xyxy = dataset.first_box, dataset.labels.boxes.xyxy
     suspects: Mask = np.diff(first_box) > 0
     ends = np.stack([first_box[:-1][suspects], first_box[1:][suspects] - 1])
-    far = np.abs(xyxy[ends]).max(axis=2)
+    corners = np.abs(xyxy.take(ends, axis=0))
+    far = np.maximum(corners[..., 2], corners[..., 3])
     normalised = dataset.part.traits.normalised
     right = far <= _LARGEST_FRACTION if normalised else far > 2 * _LARGEST_FRACTION
     suspects[suspects] = ~right.all(axis=0)

@@ -28,6 +28,9 @@ class Judgement:
 def judge_all(tree: Tree, datasets: list[Dataset], policy: Policy) -> list[Judgement]:
     """Clutter and bad links belong to no one dataset, and are told with the earliest."""
     judgements = [judge(dataset, policy) for dataset in datasets]
+    for judgement in judgements:
+        if judgement.scene.traits.file_per_image and judgement.scene.dataset.files == [tree.focus]:
+            judgement.hits.pop("class-unused", None)  # the other label files were not read
     for rule_id, hit in hits_in_tree(tree) if judgements else ():
         if severity(RULES[rule_id], policy):
             judgements[0].hits.setdefault(rule_id, []).append(hit)

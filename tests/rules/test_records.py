@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+import detcheck
 from tests.rules.cases import (
     BOXES,
     SOUND,
@@ -14,7 +15,7 @@ from tests.rules.cases import (
     replacing,
     steps,
 )
-from tests.support import Obj, rewrite, write
+from tests.support import Obj, picture, rewrite, write
 
 COCO, VOC, YOLO = ("coco",), ("voc",), ("yolo",)
 VAL = {"val/c": SOUND}
@@ -206,3 +207,11 @@ def test_findings(tmp_path, case, format):
 )
 def test_coco_findings_carry_the_annotation_id(tmp_path, name, ids):
     assert [f.annotation_id for f in CASES[name].findings(tmp_path, "coco")] == ids
+
+
+def test_one_label_file_says_nothing_of_unused_classes(tmp_path):
+    write(tmp_path / "classes.txt", "cat\ndog\n")
+    for number, stem in enumerate("ab"):
+        picture(tmp_path / f"{stem}.jpg")
+        write(tmp_path / f"{stem}.txt", f"{number} 0.5 0.5 0.2 0.2\n")
+    assert detcheck.check(tmp_path / "a.txt").findings == []
