@@ -34,7 +34,7 @@ def main() -> None:
         file = Path(folder, "report.html")
         size = file.write_bytes(report.html.encode())
         page = playwright.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": 1280, "height": 860},
+            viewport={"width": 1280, "height": 892},
             color_scheme="dark" if options.dark else "light",
         )
         start = time.perf_counter()

@@ -2,13 +2,12 @@
 
 import base64
 import gzip
+import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import itemgetter
-from typing import TypeVar
 
 from detcheck.images.thumbnail import thumbnail
 from detcheck.model.findings import SEVERITIES, Finding
@@ -17,8 +16,6 @@ from detcheck.reports.html.cards import Card
 from detcheck.reports.html.drawing import Shot
 from detcheck.rules.findings import Located
 from detcheck.runtime.workers import Workers
-
-Item = TypeVar("Item")
 
 MOST_CARDS = 1000
 MOST_LISTED = 120_000
@@ -31,11 +28,16 @@ _SECONDS_A_CARD = 0.005
 
 
 def in_turns(located: Sequence[Located]) -> list[Located]:
-    """One finding of each rule in turn, so that wherever the list is cut each has its share."""
-    by_rule = defaultdict(list)
-    for item in located:
-        by_rule[item.finding.rule].append(item)
-    return _interleaved([_varied(items) for items in by_rule.values()])
+    """One finding of each rule in turn, so that wherever the list is cut each has its share.
+
+    A rule's own findings take turns by dataset, split and class, so that a filter on any of them
+    finds pictures, and those by image, so that one crowded image does not take them all.
+    """
+    items = _interleaved(located, lambda i: (i.finding.rule, i.scene, i.hit.entry))
+    items = _interleaved(
+        items, lambda i: (i.finding.rule, i.scene, i.finding.split, i.finding.class_name)
+    )
+    return _interleaved(items, lambda i: i.finding.rule)
 
 
 @dataclass
@@ -107,14 +109,7 @@ def _thumbnails(side: int, shots: list[Shot]) -> list[str]:
     return [base64.b64encode(data or b"").decode() for data in made]
 
 
-def _varied(items: list[Located]) -> list[Located]:
-    """Each dataset, split and class in turn, so that a filter on any of them finds pictures."""
-    kinds = defaultdict(list)
-    for item in items:
-        kinds[id(item.scene), item.finding.split, item.finding.class_name].append(item)
-    return _interleaved(list(kinds.values()))
-
-
-def _interleaved(groups: list[list[Item]]) -> list[Item]:
-    turns = [(turn, item) for group in groups for turn, item in enumerate(group)]
-    return [item for _, item in sorted(turns, key=itemgetter(0))]
+def _interleaved(items: Iterable[Located], kind: Callable[[Located], object]) -> list[Located]:
+    """The first of each kind, then the second of each, and so on."""
+    turns: defaultdict[object, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(items, key=lambda item: next(turns[kind(item)]))

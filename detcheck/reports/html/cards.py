@@ -76,13 +76,14 @@ def _entry_shown(item: Located) -> int:
     return entry if scene.frames.known[entry] or dataset.box_counts[entry] else -1
 
 
-def _repaired(before: Subject, after: Subject, aside_for: str | None, finding: Finding) -> Panel:
+def _repaired(before: Subject, after: Subject, aside_for: set[str], finding: Finding) -> Panel:
     comparable = after.marked and finding.rule not in _ALL_BOXES
     panel = draw(after, "After fix", like=before if comparable else None)
     panel.role = "good"
     if aside_for:
         panel.stamp = "Image set aside"
-        panel.caption += "" if aside_for == finding.rule else f": set aside for {aside_for}"
+        if len(aside_for) == 1 and finding.rule not in aside_for:
+            panel.caption += f": set aside for {min(aside_for)}"
     elif not after.marked:
         panel.caption += ": box dropped"
     return panel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import atan2, ceil, degrees, floor, isfinite, isnan
+from math import atan2, ceil, degrees, dist, floor, isfinite, isnan
 from typing import NamedTuple
 
 from detcheck.model.shapes import Box, Point, Polygon, bounds, corners
@@ -17,6 +17,7 @@ _REACH = 1.0  # in image sizes, how far past an edge the view follows a label
 _FAR = 9999.0  # well off any panel
 _SMALL = 40  # panel units under which a label gets a close-up
 _SLIGHT = 5  # the same for an overhang
+_DOT = 4  # panel units under which an outline is too small to see
 _LEAST_CLOSE_UP = 16  # pixels
 _MOST_POINTS = 1200  # in one path
 
@@ -71,7 +72,9 @@ class Panel:
     close_up: View | None = None
     close_up_at: Point = (0, 0)
     ring: Point | None = None  # around what the close-up shows
-    arrow: tuple[int, int, int] | None = None  # x, y and degrees, towards a label out of sight
+    arrow: tuple[int, int, int] | None = (
+        None  # x, y and degrees, dist, towards a label out of sight
+    )
     role: str = "bad"  # the colour of the marked labels
     stamp: str = ""  # written across it
 
@@ -167,11 +170,12 @@ def _view(subject: Subject, camera: Camera, window: Box | None = None) -> View:
         shot = shot._replace(crop=shown) if shot and inside else None
     open_ended = [outline for outline in subject.marked if not all(map(isfinite, outline.box))]
     closed = [outline for outline in subject.marked if all(map(isfinite, outline.box))]
-    layers = {
+    layers: dict[str, list[Polygon]] = {
         "declared": [corners((0, 0, *subject.declared))] if subject.declared else [],
         "other": [] if window else [p for o in subject.others for p in _rings(o, brief=True)],
         "rival": [ring for outline in subject.rivals for ring in _rings(outline)],
         "marked": [ring for outline in closed for ring in _rings(outline)],
+        "dot": [(o.box[:2],) for o in closed if dist(o.box[:2], o.box[2:]) * camera.scale < _DOT],
         "open": [corners(_opened(outline.box)) for outline in open_ended],
     }
     paths = {name: _path(rings, camera) for name, rings in layers.items() if rings}

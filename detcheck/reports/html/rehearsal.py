@@ -36,18 +36,22 @@ class Rehearsal:
             outlines = Outlines(repaired, judgement.scene)
             for file, path in enumerate(judgement.scene.dataset.files):
                 self._files[cleaned.workspace.origin(path)] = outlines, file
-        set_aside = (change for change in self.ledger.changes if change.action == "set-aside")
-        self._set_aside = {(change.file, change.image): change.rule for change in set_aside}
+        self._set_aside: dict[tuple[str, str | None], set[str]] = {}  # rules, by file and image
+        for change in self.ledger.changes:
+            if change.action == "set-aside":
+                self._set_aside.setdefault((change.file, change.image), set()).add(change.rule)
 
-    def set_aside_for(self, scene: Scene, entry: int) -> str | None:
-        """The rule for which an image leaves the dataset, if it does."""
+    def set_aside_for(self, scene: Scene, entry: int) -> set[str]:
+        """The rule for which an image leaves the dataset; none if it stays.
+
+        Changes cannot tell apart a file's entries that have no image, or the same one. Those
+        that leave get the rules of them all.
+        """
         dataset = scene.dataset
+        if any(self._find(scene, box) for box in dataset.boxes_of(entry).tolist()):
+            return set()
         image = dataset.image_path(entry)
-        rule = self._set_aside.get((dataset.label_path(entry) or image or "", image))
-        # Of two entries that name one image in one file, one may stay.
-        if rule and any(self._find(scene, box) for box in dataset.boxes_of(entry).tolist()):
-            return None
-        return rule
+        return self._set_aside.get((dataset.label_path(entry) or image or "", image), set())
 
     def after(self, scene: Scene, boxes: list[int], size: Size) -> list[Outline]:
         """Those of the source's boxes that are left, as they are then written."""

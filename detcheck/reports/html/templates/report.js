@@ -18,6 +18,7 @@ let matchingCards = [];
 let matchingRows = [];
 let cardsShown = 0;
 let current = -1; // in matchingCards
+let enlarged; // the card that the dialog shows
 
 root.classList.add("live");
 byId("theme").addEventListener("click", switchTheme);
@@ -43,7 +44,7 @@ async function start() {
   byId("next").addEventListener("click", () => step(1));
   byId("close").addEventListener("click", () => dialog.close());
   dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
-  dialog.addEventListener("close", () => matchingCards[current]?.focus());
+  dialog.addEventListener("close", () => enlarged.focus());
   document.addEventListener("keydown", onKey);
   applyFilters();
 }
@@ -144,6 +145,7 @@ function offerMore(button, left) {
 }
 
 function enlarge(card) {
+  enlarged = card;
   current = matchingCards.indexOf(card);
   byId("enlarged").replaceChildren(...card.cloneNode(true).children);
   if (!dialog.open) dialog.showModal();
