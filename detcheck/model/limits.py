@@ -7,6 +7,7 @@ IMAGE_LABEL_BYTES = 32 * MB  # a VOC, YOLO or ICDAR file, which describes one im
 SPLIT_LABEL_BYTES = 8 * GB  # a COCO, PaddleOCR or list file, which describes many
 CONFIG_BYTES = 4 * MB  # data.yaml, obj.data, a class list
 LINE_BYTES = 16 * MB
+IMAGE_RECORDS = 200_000  # boxes of one image
 FOLDER_DEPTH = 64
 IMAGE_PIXELS = 2_500_000_000  # 50,000 x 50,000
 ARCHIVE_BYTES = 512 * GB

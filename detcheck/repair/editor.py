@@ -96,8 +96,8 @@ class Editor:
 
     def edit_file(
         self, file: int, rule: str, reason: str, how: Callable[[Document], None], entry: int = -1
-    ) -> None:
-        """An edit to something other than a box."""
+    ) -> bool:
+        """An edit to something other than a box. Returns whether it changed anything."""
         document = self.document(file)
         self._trail(file)
         if entry >= 0:
@@ -113,6 +113,7 @@ class Editor:
             self._edited.add(file)
             path = self.dataset.files[file]
             self.record(rule, path, "changed", reason, entry, *excerpts(before, after))
+        return after != before
 
     def set_aside(self, entry: int, rule: str, reason: str, lost: bool = True) -> None:
         """Take an image out of the dataset with its label and its lines in lists."""

@@ -36,16 +36,6 @@ def rounded(shape: Shape) -> Shape:
     return replace(shape, box=(left, top, right, bottom))
 
 
-def resized_mask(mask: dict[str, Any], width: int, height: int) -> dict[str, Any]:
-    from pycocotools import mask as masks
-
-    pixels = masks.decode(mask)
-    rows = ((np.arange(height) + 0.5) * pixels.shape[0] / height).astype(int)
-    columns = ((np.arange(width) + 0.5) * pixels.shape[1] / width).astype(int)
-    packed = masks.encode(np.asfortranarray(pixels[np.ix_(rows, columns)]))
-    return {"size": [height, width], "counts": packed["counts"].decode()}
-
-
 def area_of(shape: Shape) -> float:
     """Of the mask, as COCO defines it, or else of the box."""
     area = 0.0

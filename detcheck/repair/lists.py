@@ -24,7 +24,8 @@ class ListEditor:
         before, line = listed.written[item], listed.lines[item]
         if row in self._dropped or text == before:
             return
-        self._open(listed.path).texts[line - 1] = text
+        texts = self._open(listed.path).texts
+        texts[line - 1] = text and (texts[line - 1] or "").replace(before, text, 1)
         if text is None:
             self._dropped.add(row)
         action, entry = "dropped" if text is None else "changed", int(listings.entry[row])

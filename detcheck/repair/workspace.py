@@ -84,7 +84,10 @@ class Workspace:
             return
         top = paths.common_folder(sorted(set(map(paths.parent, outside))))
         name = os.path.basename(os.path.normpath(self.source.locate(top))) or "data"
-        while name in self._folders or self.source.has_file(name) or name.startswith("."):
+        given = self.images_root
+        if given is not None and all(paths.is_within(path, given) for path in outside):
+            top, name = given, "JPEGImages" if "Annotations" in self._folders else "images"
+        while self._is_taken(name) or name.startswith("."):
             name = f"_{name}"
         for path in outside:
             inner = (part for part in paths.relative(path, top).split("/") if part != "..")
@@ -97,6 +100,10 @@ class Workspace:
         for table in (self._folders, self._added, self._removed):
             for path in list(filter(paths.is_outside, table)):
                 del table[path]
+
+    def _is_taken(self, name: str) -> bool:
+        folders = map(self.source.__getitem__, self.source.below(name))
+        return self.source.has_file(name) or any(folder.names for folder in folders)
 
 
 def _read(place: str, path: str) -> bytes:

@@ -209,3 +209,9 @@ def test_select_and_ignore_choose_the_fixes(tmp_path):
     outside, inverted = Obj((150, 20, 230, 50)), Obj((60, 20, 20, 50))
     label = fixed(tmp_path, "voc", outside, inverted, ignore="box-out")
     assert label == written(tmp_path, "voc", outside, Obj())
+
+
+def test_a_box_that_cannot_become_a_polygon_does_not_stall_the_other_fixes(tmp_path):
+    rows = "0 nan 0.5 0.1 0.1\n0 0.1 0.1 0.5 0.1 0.3 0.4\n"
+    label = fixed(tmp_path, "yolo", before=lambda path: write(path, rows))
+    assert label == b"0 0.1 0.1 0.5 0.1 0.3 0.4\n"

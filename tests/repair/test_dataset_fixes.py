@@ -170,3 +170,11 @@ def test_an_absolute_path_is_taken_out_of_data_yaml(tmp_path):
     detcheck.fix(built.root, tmp_path / "copy")
     assert (tmp_path / "copy/data.yaml").read_text() == portable
     assert not (tmp_path / "copy/labels/train.cache").exists()
+
+
+def test_images_from_elsewhere_go_where_the_config_expects_them(tmp_path):
+    built = build(tmp_path / "source", "yolo", {"train/a": [Obj()], "val/b": [DOG]})
+    wanted = contents(built.root)
+    (built.root / "images").rename(tmp_path / "pictures")
+    result = detcheck.fix(built.root, tmp_path / "copy", images=tmp_path / "pictures")
+    assert (result.remaining, contents(tmp_path / "copy")) == ([], wanted)

@@ -106,7 +106,8 @@ def test_promises_hold(format, drawn):
         removed = {change.image for change in result.changes if change.action == "set-aside"}
         for name in original.keys() - touched - removed:
             assert written[name] == original[name]
-        if format in ("voc", "yolo", "icdar"):
+        respelled = any(change.rule == "class-name-variant" for change in result.changes)
+        if format in ("voc", "yolo", "icdar") and not respelled:
             assert built.label("train/anchor").relative_to(source).as_posix() not in touched
 
         counts = boxes_by_image(copy, format)

@@ -1,7 +1,7 @@
 """Fixes for the geometry of boxes and polygons."""
 
 from dataclasses import replace
-from math import inf
+from math import inf, isfinite
 
 import numpy as np
 
@@ -85,6 +85,17 @@ def keep_first_box(editor: Editor, rule: str, hits: list[Hit]) -> None:
                 editor.drop(hit.box, rule, hit.message, lost=False)
             else:
                 group.append(hit.box)
+
+
+@fixes("shape-mixed")
+def boxes_to_polygons(editor: Editor, rule: str, hit: Hit) -> None:
+    for box in editor.sound_boxes(hit.entry):
+        shape = editor.shape(box)
+        is_box = not shape.polygons and not shape.keypoints and all(map(isfinite, shape.box))
+        if is_box and box not in editor.drops:
+            left, top, right, bottom = shape.box
+            ordered = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
+            editor.update(box, rule, hit.message, replace(shape, polygons=(corners(ordered),)))
 
 
 @np.errstate(all="ignore")

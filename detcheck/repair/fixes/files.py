@@ -66,5 +66,5 @@ def rewrite_plainly(editor: Editor, rule: str, hit: Hit) -> None:
         editor.lists.remove_mark(hit.file, rule, hit.message)
         return
     file = editor.file_of(hit.entry) if hit.entry >= 0 else dataset.files.index(hit.file or "")
-    editor.edit_file(file, rule, hit.message, lambda document: document.tidy())
-    editor.held_files.add(file)
+    if editor.edit_file(file, rule, hit.message, lambda document: document.tidy()):
+        editor.held_files.add(file)

@@ -5,6 +5,7 @@ from math import isfinite
 
 import numpy as np
 
+from detcheck.formats.coco import rle
 from detcheck.formats.document import Document
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape
@@ -87,7 +88,7 @@ def _resize_masks(editor: Editor, entry: int, rule: str, reason: str) -> None:
                 box,
                 rule,
                 reason,
-                replace(shape, mask=geometry.resized_mask(shape.mask, width, height)),
+                replace(shape, mask=rle.resized(shape.mask, width, height)),
             )
 
 

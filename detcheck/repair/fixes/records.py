@@ -3,7 +3,6 @@
 from dataclasses import replace
 from math import isfinite
 
-from detcheck.model.shapes import corners
 from detcheck.model.tables import BoxFlag, EntryFlag
 from detcheck.repair import geometry
 from detcheck.repair.editor import Editor
@@ -46,14 +45,3 @@ def recompute_area(editor: Editor, rule: str, hit: Hit) -> None:
     area = geometry.area_of(shape)
     if isfinite(area) and area > 0:
         editor.update(hit.box, rule, hit.message, replace(shape, area=area))
-
-
-@fixes("shape-mixed")
-def boxes_to_polygons(editor: Editor, rule: str, hit: Hit) -> None:
-    for box in editor.sound_boxes(hit.entry):
-        shape = editor.shape(box)
-        if not shape.polygons and not shape.keypoints and all(map(isfinite, shape.box)):
-            left, top, right, bottom = shape.box
-            ordered = min(left, right), min(top, bottom), max(left, right), max(top, bottom)
-            editor.update(box, rule, hit.message, replace(shape, polygons=(corners(ordered),)))
-    editor.held_entries.add(hit.entry)
