@@ -21,7 +21,8 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
     several = len(inspections) > 1
     base = "." if several else inspections[0].shown_base
     summaries: list[DatasetSummary] = []
-    report = Report([i.path for i in inspections], base, summaries, [], _depth(settings))
+    depth = _depth(inspections, settings)
+    report = Report([i.path for i in inspections], base, summaries, [], depth)
     report.fail_on, report.config = settings.fail_on, settings.config
     everything: list[Located] = []
     for inspection in inspections:
@@ -89,8 +90,9 @@ def _summary(scene: Scene, root: str) -> DatasetSummary:
     )
 
 
-def _depth(settings: Settings) -> str:
-    if settings.read.labels_only:
+def _depth(inspections: list[Inspection], settings: Settings) -> str:
+    datasets = [judgement.scene.dataset for one in inspections for judgement in one.judgements]
+    if not any(((d.links.image >= 0) & ~d.unfetched).any() for d in datasets):
         return "labels"
     return "labels and every pixel" if settings.read.deep else "labels, image headers and endings"
 
@@ -102,6 +104,8 @@ def _not_checked(inspection: Inspection, scenes: list[Scene]) -> list[str]:
         notes.append("images (--labels-only)")
     elif not datasets[0].decoded and any(scene.frames.readable.any() for scene in scenes):
         notes.append("pixels (--deep decodes every image)")
+    if any(dataset.unfetched.any() for dataset in datasets):
+        notes.append("images that were not fetched")
     if any(s.traits.normalised and None in s.dataset.class_lists for s in scenes):
         notes.append("class ids (no class list was found)")
     if unsized := sum(

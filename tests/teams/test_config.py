@@ -163,6 +163,8 @@ def test_an_images_folder_that_was_not_fetched():
     remove_images(clean("data", "voc").root)
     configure('images = "store/pictures"')
     assert levels("data", images_optional=True) == {"images-not-fetched": "info"}
+    report = detcheck.check("data", images_optional=True)
+    assert (report.checked, report.not_checked) == ("labels", ["images that were not fetched"])
     with pytest.raises(detcheck.CannotRun, match="pictures"):
         detcheck.check("data")
 
