@@ -13,7 +13,7 @@
 - id: detcheck-fix
   name: detcheck fix
   description: Repair label files in place. `detcheck undo` restores them.
-  entry: detcheck fix --in-place --images-optional
+  entry: detcheck fix --in-place --images-optional --no-deep
   language: python
   pass_filenames: false
   always_run: true
