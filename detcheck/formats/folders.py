@@ -11,7 +11,11 @@ from detcheck.model.splits import split_of_name, split_of_path, without_split
 
 LABEL_FOLDER = re.compile(r"(?i)labels?|annotations?|annots?|anno?s?|xmls?|gts?|txts?|jsons?")
 IMAGE_FOLDER = re.compile(r"(?i)(jpeg|png)?images?|imgs?|pics?|pictures|photos|jpe?gs?")
-_DERIVED_PICTURES = re.compile(r"(?i)segmentation(class|object)|(^|[/_])(masks?|vis)($|[/_])")
+# But face_mask, with_mask and no_mask hold photographs.
+_DERIVED_PICTURES = re.compile(
+    r"(?i)segmentation(class|object)"
+    r"|(^|/)((?!with|no|face)[^/]*_)?(masks?|vis)([/_](train|val|test)[^/]*)?$"
+)
 _NOT_A_LABEL = re.compile(
     r"(?i)(readme|licen[cs]e|requirements|notes?|changelog|copying|authors|citation)\b.*"
     r"|(predefined_)?classes|labels|label_?(list|map)|names|obj|filestate"
@@ -84,19 +88,14 @@ def other_splits(accepted: Iterable[str], candidates: Iterable[str]) -> list[str
 def parts_by_root(traits: Traits, sources: list[Source]) -> list[Part]:
     """Group paired label folders into datasets."""
     roots = [dataset_root(source.folder) for source in sources]
-    # train/VOC2007 and val/VOC2007 are one dataset, unless each has splits of its own.
-    siblings = defaultdict(set)
-    for source, root in zip(sources, roots, strict=True):
-        if split_of_path(root) and not split_of_path(source.folder[len(root) :]):
-            siblings[without_split(root)].add(root)
-    joint = {
-        root: paths.common_folder(sorted(group)) for group in siblings.values() for root in group
-    }
-    parts: dict[str, Part] = {}
-    for source, root in zip(sources, roots, strict=True):
-        top = joint.get(root, root)
-        add_source(parts.setdefault(top, Part(traits, top)), source)
-    return list(parts.values())
+    groups = _group(sources, roots, [split_of_path(source.folder) for source in sources])
+    parts = []
+    for root, group in groups.items():
+        for own in filter(None, _pool_and_rest(group)):
+            parts.append(Part(traits, root))
+            for source in own:
+                add_source(parts[-1], source)
+    return parts
 
 
 def add_source(part: Part, source: Source) -> None:
@@ -130,17 +129,16 @@ def files_that_fit(
 
 def parts_of_files(traits: Traits, files: list[str]) -> list[Part]:
     """Group files that each label a whole split into datasets."""
-    by_root = defaultdict(list)
+    sources, roots = [], []
     for path in files:
         folder, name = paths.parent(path), paths.name_of(path)
         split = split_of_name(paths.stem_of(name))
         last = paths.name_of(folder)
         in_role = _has_role(last) or (split_of_name(last) and split in (0, split_of_name(last)))
-        source = Source(folder, [name], split or split_of_path(folder))
-        by_root[dataset_root(folder) if in_role else folder].append(source)
-    return [
-        Part(traits, root, group) for root, sources in by_root.items() for group in _folds(sources)
-    ]
+        sources.append(Source(folder, [name], split or split_of_path(folder)))
+        roots.append(dataset_root(folder) if in_role else folder)
+    groups = _group(sources, roots, [source.splits for source in sources])
+    return [Part(traits, root, fold) for root, group in groups.items() for fold in _folds(group)]
 
 
 def majority(tree: Tree, folder: str, names: list[str], fits: Callable[[bytes], bool]) -> bool:
@@ -152,6 +150,36 @@ def majority(tree: Tree, folder: str, names: list[str], fits: Callable[[bytes], 
         if heads := [head for head in found if head]:
             break
     return bool(heads) and 2 * sum(map(fits, heads)) >= len(heads)
+
+
+def _group(sources: list[Source], roots: list[str], splits: list[int]) -> dict[str, list[Source]]:
+    """By root. train/VOC2007 and val/VOC2007 are one dataset, unless they have splits inside."""
+    whole = {
+        root for root, split in zip(roots, splits, strict=True) if split != split_of_path(root)
+    }
+    siblings = defaultdict(list)
+    for root in filter(split_of_path, sorted(set(roots) - whole)):
+        siblings[without_split(root)].append(root)
+    joint = {root: paths.common_folder(group) for group in siblings.values() for root in group}
+    groups = defaultdict(list)
+    for source, root in zip(sources, roots, strict=True):
+        groups[joint.get(root, root)].append(source)
+    return groups
+
+
+def _pool_and_rest(sources: list[Source]) -> tuple[list[Source], list[Source]]:
+    """Folders that the splits were copied from are a dataset apart, and not its duplicates."""
+    split = [source for source in sources if split_of_path(source.folder)]
+    if len(split) in (0, len(sources)):
+        return [], sources
+    stems = {stem for source in split for stem in source.stems}
+    pool: list[Source] = []
+    rest: list[Source] = []
+    for source in sources:
+        repeats = 2 * len(stems.intersection(source.stems)) > len(source.stems)
+        is_pool = repeats and not split_of_path(source.folder)
+        (pool if is_pool else rest).append(source)
+    return pool, rest
 
 
 def _folds(sources: list[Source]) -> list[list[Source]]:

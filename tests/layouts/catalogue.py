@@ -160,6 +160,12 @@ def voc_tensorflow_workspace(s):
     s.file("annotations/train_labels.csv", "filename,width\n")
 
 
+@layout("voc . 4 boxes cat")
+def voc_photographs_of_face_masks(s):
+    s.voc("annotations", "images/with_mask", "ab")
+    s.voc("annotations", "images/no_mask", "cd")
+
+
 # YOLO
 
 
@@ -338,6 +344,12 @@ def yolo_training_repository(s):
     s.file("package.json", '{"images": ["a.png"]}')
 
 
+@layout(f"yolo . {SPLIT} 0")
+def yolo_splits_unpacked_into_folders_of_their_names(s):
+    s.yolo("train/train/labels", "train/train/images", "abc")
+    s.yolo("valid/valid/labels", "valid/valid/images", "def")
+
+
 # COCO
 
 
@@ -404,6 +416,12 @@ def coco_two_datasets_with_equal_names(s):
     for top in ("cats", "dogs"):
         s.coco(f"{top}/annotations/train.json", f"{top}/train", "abc")
         s.coco(f"{top}/annotations/val.json", f"{top}/val", "abc")
+
+
+@layout(f"coco . {SPLIT} cat")
+def coco_an_export_for_each_split(s):
+    s.coco("train/coco/result.json", "train/coco/images", "abc")
+    s.coco("val/coco/result.json", "val/coco/images", "abc")
 
 
 _IDS = ("id", "image_id")

@@ -7,7 +7,7 @@ import pytest
 import detcheck
 from tests.layouts.catalogue import LAYOUTS
 from tests.layouts.sketch import Sketch, alarms, found
-from tests.support import contents, faults
+from tests.support import contents, faults, rewrite
 
 SPLIT_LAYOUTS = [name for name, layout in LAYOUTS.items() if layout.leak]
 
@@ -53,3 +53,11 @@ def test_a_deleted_image_is_reported_once_and_leaves_the_copy(tmp_path, name):
     gone = sketch.samples[0].image.relative_to(sketch.root).as_posix().encode()
     lists = [data for path, data in contents(copy).items() if path.endswith(".txt")]
     assert not any(line.removeprefix(b"./") == gone for data in lists for line in data.split())
+
+
+def test_a_list_of_images_and_labels_keeps_both_columns(tmp_path):
+    sketch = drawn(tmp_path, "voc_paddledetection")
+    rewrite(sketch.root / "train.txt", "a.jpg", "a.png")
+    detcheck.fix(sketch.root, tmp_path / "copy")
+    first = (tmp_path / "copy/train.txt").read_text().splitlines()[0]
+    assert first == "./images/a.jpg ./annotations/a.xml"

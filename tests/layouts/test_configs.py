@@ -108,6 +108,7 @@ def test_a_stock_config_does_not_claim_another_dataset(tmp_path):
 DARKNET = {
     "comments": ("classes=2", "# pets\n;old\nclasses = 2"),
     "crlf": ("\n", "\r\n"),
+    "cr": ("\n", "\r"),
     "other-machine": ("train=data/", "train=/content/darknet/data/"),
     "windows": ("names=data/obj.names", "names=data\\obj.names"),
 }
@@ -139,3 +140,31 @@ def test_class_list(tmp_path, text, used, classes):
     sketch.file("a.txt", f"{used} 0.5 0.5 0.2 0.2\n")
     sketch.file("classes.txt", text)
     assert seen(tmp_path) == (f"yolo . 3 boxes {classes}", [])
+
+
+@pytest.mark.parametrize(
+    ("path", "rule"), [("obj.names", "label-unreadable"), ("train.txt", "split-missing")]
+)
+def test_darknet_data_names_an_empty_file(tmp_path, path, rule):
+    sketch = Sketch(tmp_path)
+    LAYOUTS["yolo_darknet"].draw(sketch)
+    sketch.file(f"data/{path}", "")
+    assert [f.rule for f in detcheck.check(tmp_path, ignore=["class-unused"]).findings] == [rule]
+
+
+def test_the_users_class_list_wins_over_darknets_examples(tmp_path):
+    LAYOUTS["yolo_darknet"].draw(Sketch(tmp_path))
+    (tmp_path / "data/obj.data").unlink()
+    assert seen(tmp_path) == ("yolo data 6 boxes train=3 test=3 cat,dog", [])
+
+
+@pytest.mark.parametrize(("root", "expected"), [("/old", ["layout-unsupported"]), (".", [])])
+def test_a_stale_path_matters_to_ultralytics(tmp_path, root, expected):
+    with_config(tmp_path, f"path: {root}\n{FOLDERS}")
+    assert faults(tmp_path, trainers=["ultralytics"]) == expected
+
+
+def test_a_config_for_evaluation_does_not_speak_for_the_dataset(tmp_path):
+    sketch = with_config(tmp_path, FOLDERS)
+    sketch.file("a.yaml", f"train: images/val\nval: images/val\n{NAMES}")
+    assert seen(tmp_path) == (LAYOUTS["yolo_ultralytics"].expected, [])

@@ -172,11 +172,14 @@ def test_an_absent_split_is_excused_but_not_a_deleted_image(tmp_path, name):
     assert faults(tmp_path, images_optional=True) == ["image-missing"]
 
 
-def test_a_config_that_names_a_dataset_elsewhere(tmp_path):
+@pytest.mark.parametrize("splits", [FOLDERS, f"train: train.txt\nval: val.txt\n{NAMES}"])
+def test_a_config_that_names_a_dataset_elsewhere(tmp_path, splits):
     sketch = Sketch(tmp_path)
     ultralytics(sketch, "store")
-    sketch.file("project/data.yaml", f"path: {tmp_path / 'store'}\n{FOLDERS}")
-    assert seen(tmp_path / "project/data.yaml")[1] == []
+    sketch.lines("store/train.txt", "./images/train/{}.jpg", "abc")
+    sketch.lines("store/val.txt", "./images/val/{}.jpg", "def")
+    sketch.file("project/data.yaml", f"path: {tmp_path / 'store'}\n{splits}")
+    assert seen(tmp_path / "project/data.yaml") == (LAYOUTS["yolo_ultralytics"].expected, [])
     detcheck.fix(tmp_path / "project/data.yaml", tmp_path / "copy")
     shutil.rmtree(tmp_path / "store")
     assert seen(tmp_path / "copy") == (LAYOUTS["yolo_ultralytics"].expected, [])

@@ -237,3 +237,36 @@ def test_a_label_file_for_each_of_many_clips(tmp_path, format):
         getattr(sketch, format)(label, f"images/clip{clip}", "a")
     report = detcheck.check(tmp_path)
     assert (report.summary["images"], alarms(report)) == (70, ["box-zero-area"])
+
+
+@pytest.mark.parametrize("format", ["voc", "yolo", "yolo with a config"])
+def test_the_pool_that_splits_were_copied_from_is_no_duplicate(tmp_path, format):
+    sketch = Sketch(tmp_path, flat=0)
+    for top, stems in {".": "abcdef", "train": "abc", "val": "def"}.items():
+        getattr(sketch, format.split()[0])(f"{top}/labels", f"{top}/images", stems)
+    for original, copy in zip(sketch.samples[:6], sketch.samples[6:], strict=True):
+        shutil.copy(original.image, copy.image)
+    if "config" in format:
+        sketch.file("data.yaml", f"train: train/images\nval: val/images\n{NAMES}")
+    assert faults(tmp_path) == ["box-zero-area"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "row"),
+    [("predictions/labels", "0 0.5 0.5 0.2 0.2 0.9"), ("detection-results", "0 0.9 10 20 30 40")],
+)
+def test_predictions_are_not_labels(tmp_path, folder, row):
+    sketch = Sketch(tmp_path)
+    LAYOUTS["yolo_ultralytics"].draw(sketch)
+    for stem in "def":
+        sketch.file(f"{folder}/{stem}.txt", row)
+    assert seen(tmp_path) == (LAYOUTS["yolo_ultralytics"].expected, [])
+
+
+@pytest.mark.parametrize("folder", ["masks", "gt_masks", "vis/train", "SegmentationClass"])
+def test_a_mask_does_not_stand_in_for_a_missing_image(tmp_path, folder):
+    sketch = Sketch(tmp_path)
+    sketch.voc("boxes", "frames", "abc")
+    sketch.images(folder, "a", "png")
+    sketch.samples[0].image.unlink()
+    assert faults(tmp_path) == ["image-missing"]

@@ -26,10 +26,14 @@ def find(tree: Tree, named: bool) -> list[Part]:
     ]
     pair_folders(tree, sources)
     parts = folders.parts_by_root(TRAITS, sources)
+    listed_roots = set()
     for part in parts:
         class_list = _class_list(tree, part)
         for source in part.sources:
             source.class_list = class_list
+        if part.root in listed_roots:  # the lists belong to the pool that it was copied from
+            continue
+        listed_roots.add(part.root)
         _add_image_sets(tree, part)
         if not any(listed.splits for listed in part.lists):
             _add_top_lists(tree, part)

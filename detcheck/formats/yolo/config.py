@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _USUAL_NAME = re.compile(r"(?i)data(set)?\.ya?ml")
 _YAML_SPLIT = re.compile(rb"""(?m)(^|[{,]\s*)["']?(train|val)["']?\s*:""")
 _YAML_CLASSES = re.compile(rb"""(?m)(^|[{,]\s*)["']?(names|nc)["']?\s*:""")
-_DARKNET_LINE = re.compile(r"(?m)^\ufeff?[ \t]*(\w+)[ \t]*=[ \t]*((?:[^\r\n]*\S)?)")
+_DARKNET_LINE = re.compile(r"(?<![^\r\n\ufeff])[ \t]*(\w+)[ \t]*=[ \t]*((?:[^\r\n]*\S)?)")
 _MOST_CLASSES = 1_000_000
 
 
@@ -76,7 +76,7 @@ def read_config(tree: Tree, path: str) -> Config:
 def _is_config(tree: Tree, path: str) -> bool:
     extension = paths.extension_of(paths.name_of(path))
     if extension == "data":
-        return bool(re.search(rb"(?m)^\s*(classes|train)\s*=", tree.head(path)))
+        return bool(re.search(rb"(^|[\r\n])[ \t]*(classes|train)\s*=", tree.head(path)))
     if extension not in ("yaml", "yml"):
         return False
     head = tree.head(path, 1 << 18)

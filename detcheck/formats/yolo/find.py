@@ -13,7 +13,7 @@ from detcheck.formats.yolo.locate import label_folder, locate_file, locate_split
 from detcheck.formats.yolo.sources import class_list_names, find_sources
 from detcheck.model import paths
 from detcheck.model.parts import ClassList, FileNote, Naming, Part, Source, Traits
-from detcheck.model.splits import SPLIT_WORDS, TEST, split_of_name
+from detcheck.model.splits import SPLIT_WORDS, TEST, split_of_name, split_of_path
 from detcheck.model.text import quoted
 
 TRAITS = Traits(
@@ -33,7 +33,7 @@ class _Described:
     reached: set[str] = field(default_factory=set)  # image folders
     served: set[str] = field(default_factory=set)  # image folders that have their labels
     splits: int = 0  # those that it names and that are there
-    doubt: int = 0  # paths that needed a search, or lead nowhere
+    doubt: int = 0  # the worst Naming of its paths
 
     @cached_property
     def images_of(self) -> dict[str, str]:
@@ -48,7 +48,9 @@ class _Described:
         """Of configs for the same images, the lowest speaks for them."""
         config = self.config
         nearness = max((paths.shared_depth(config.path, root) for root in self.roots), default=0)
-        return config.path != focus, not self.reached, self.doubt, config.darknet, -nearness
+        is_usual = paths.stem_of(paths.name_of(config.path)) in ("data", "dataset")
+        fit = not self.reached, self.doubt, -len(self.reached)
+        return config.path != focus, *fit, config.darknet, -nearness, not is_usual
 
 
 def find(tree: Tree, named: bool) -> list[Part]:
@@ -65,7 +67,13 @@ def find(tree: Tree, named: bool) -> list[Part]:
             _attach(tree, owner, source)
         else:
             unowned.append(source)
-    parts = _distinct(described) + folders.parts_by_root(TRAITS, unowned)
+    loose = folders.parts_by_root(TRAITS, unowned)
+    for part in loose:
+        if near := next((d.config for d in described if part.root in d.roots), None):
+            part.keypoint_shape = near.keypoint_shape
+            for source in part.sources:
+                source.class_list = near.class_list
+    parts = _distinct(described) + loose
     class_lists: dict[str, ClassList | None] = {}
     known = {listed.path for part in parts for listed in part.lists}
     for part in parts:
@@ -82,7 +90,7 @@ def _follow(tree: Tree, config: Config) -> _Described:
     for value in config.splits:
         split = SPLIT_WORDS[value.key]
         path, naming = locate_split(tree, config, value) or ("", Naming.MISSING)
-        described.doubt += naming
+        described.doubt = max(described.doubt, naming * (split != TEST))
         if naming == Naming.MISSING:
             message = f"{value.key} names {quoted(value.text)}, which is not there"
             if split != TEST:  # exports name a test split whether or not they have one
@@ -100,6 +108,9 @@ def _follow(tree: Tree, config: Config) -> _Described:
             named_as = value.text if config.darknet else ""
             part.lists.append(read_image_list(tree, path, split, part.notes, named_as))
             part.lists[-1].dotted = not config.darknet
+            if split != TEST and not part.lists[-1].lines:
+                message = f"{value.key} names {quoted(value.text)}, which lists no image"
+                part.notes.append(FileNote("split-missing", config.path, message, value.line))
     for folder in sorted({paths.parent(t) for listed in part.lists for t in listed.targets}):
         if tree[folder].images or tree[label_folder(folder)].texts:
             part.image_folders.setdefault(folder, 0)
@@ -123,6 +134,8 @@ def _image_folders_below(tree: Tree, top: str) -> list[str]:
 def _complete_classes(tree: Tree, config: Config) -> None:
     if config.names_file and (found := locate_file(tree, config, config.names_file)):
         config.class_list = read_class_list(tree, found[0], True, config.notes)
+        if not config.class_list and all(note.path != found[0] for note in config.notes):
+            config.notes.append(FileNote("label-unreadable", found[0], "holds no class names"))
     count, listed = config.class_count, config.class_list
     if listed is None:
         if count:
@@ -148,7 +161,8 @@ def _owner(source: Source, described: list[_Described]) -> _Described | None:
     root = folders.dataset_root(source.folder)
     for candidate in described:
         if root in candidate.roots:
-            return candidate
+            # Labels that are in no split may be those that the splits were copied from.
+            return candidate if split_of_path(source.folder) else None
         if not candidate.reached and paths.is_within(source.folder, candidate.part.root):
             return candidate
     return None

@@ -41,7 +41,7 @@ def locate_split(tree: Tree, config: Config, value: Value) -> Located | None:
             return retried, Naming.EXACT
     starts = list(paths.ancestors(start)) if config.darknet else [start]
     search = _Search(tree, written, starts, exists, is_folder=not is_list)
-    found = search.run(from_above=config.path == tree.focus)
+    found = search.run(asked=config.path == tree.focus)
     if found and found[1] == Naming.MISMATCH and _is_for_other_data(config, found[0]):
         return None
     return found
@@ -106,10 +106,10 @@ class _Search:
         self._plain = written.replace("\\", "/")
         self._backslashes = "\\" in written
 
-    def run(self, from_above: bool = False) -> Located | None:
+    def run(self, asked: bool = False) -> Located | None:
         """Prefer the tree to the rest of the disk: a copied dataset still names its original.
 
-        `from_above` lets a path lead out of the tree from a working folder above it.
+        The paths of a config that the user `asked` for may lead further out of the tree.
         """
         foreign = self._backslashes and os.sep == "/"
         anchored = Naming.MISMATCH if foreign else Naming.ANCHORED
@@ -124,7 +124,7 @@ class _Search:
         ups = list(paths.ancestors(self._starts[0]))
         for path in filter(self._exists, (paths.join(up, tail) for tail in tails for up in ups)):
             return path, Naming.MISMATCH
-        for path in filter(self._reach, on_disk if from_above else on_disk[:1]):
+        for path in filter(self._reach, on_disk if asked else on_disk[: self._is_folder]):
             return path, anchored
         # A lone `images` would match the folder of any split.
         for tail in [tail for tail in tails if "/" in tail] or tails:
@@ -133,15 +133,16 @@ class _Search:
         return None
 
     def _is_in_tree(self, path: str) -> bool:
-        if paths.is_outside(path):
-            return False
+        if paths.is_outside(path):  # but a list that lies outside has its images with it
+            return paths.is_within(path, self._starts[0]) and self._exists(path)
         return self._exists(path) or (is_skipped(self._tree, path) and self._reach(path))
 
     def _reach(self, path: str) -> bool:
-        if not self._is_folder:
-            return False
-        reach(self._tree, label_folder(path))
-        return reach(self._tree, path) and self._exists(path)
+        if self._is_folder:
+            reach(self._tree, label_folder(path))
+            return reach(self._tree, path) and self._exists(path)
+        is_there = "\0" not in path and os.path.isfile(self._tree.locate(path))
+        return is_there and reach(self._tree, paths.parent(path)) and self._exists(path)
 
     def _places_on_disk(self) -> Iterator[str]:
         """Read from its own file's folder, then from a working folder above the tree."""

@@ -10,6 +10,7 @@ from detcheck.model import paths
 from detcheck.model.parts import Source
 
 _CLASS_LIST = re.compile(r"(?i).*\.names|_darknet\.labels")
+_DARKNET_EXAMPLES = {"9k.names", "coco.names", "openimages.names", "voc.names"}
 _MOST_STRANGERS = 200
 
 
@@ -32,8 +33,10 @@ def find_sources(tree: Tree, named: bool, expected: dict[str, str]) -> list[Sour
 
 
 def class_list_names(tree: Tree, folder: str) -> list[str]:
+    """Likeliest first."""
     texts = [name for name in ("classes.txt", "Classes.txt") if name in tree[folder].texts]
-    return [*filter(_CLASS_LIST.fullmatch, tree[folder].others), *texts]
+    names = [*filter(_CLASS_LIST.fullmatch, tree[folder].others), *texts]
+    return sorted(names, key=_DARKNET_EXAMPLES.__contains__)
 
 
 def _source(tree: Tree, path: str, vouched: bool, images: str | None) -> Source | None:
@@ -55,6 +58,8 @@ def _source(tree: Tree, path: str, vouched: bool, images: str | None) -> Source 
     if len(strangers) <= _MOST_STRANGERS and (paired or not dedicated):
         clutter = {name for name in strangers if _is_clutter(tree, path, name, dedicated)}
         names = [name for name in names if name not in clutter] if clutter else names
+    if not (paired or vouched) and _are_predictions(tree, path, names):
+        return None
     if not (paired or dedicated or vouched or _may_label_images(tree, path, names)):
         return None
     return Source(path, names, stems=[name[:-4] for name in names]) if names else None
@@ -66,6 +71,15 @@ def _is_clutter(tree: Tree, folder: str, name: str, dedicated: bool) -> bool:
     if IMAGE_PATH.match(head):
         return True
     return bool(head) and not has_rows(head) if dedicated else not looks_like_rows(head)
+
+
+def _are_predictions(tree: Tree, folder: str, names: list[str]) -> bool:
+    """Rows with a confidence, away from the images that they were made from."""
+
+    def has_six_fields(head: bytes) -> bool:
+        return len(head.splitlines()[0].split()) == 6
+
+    return folders.majority(tree, folder, names, has_six_fields) and bool(tree.folders_by_stem)
 
 
 def _may_label_images(tree: Tree, folder: str, names: list[str]) -> bool:
