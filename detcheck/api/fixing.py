@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, get_args
 
+from detcheck.api.ignoring import excluded_files
 from detcheck.api.reporting import apply_baseline, build_report
 from detcheck.api.session import Inspection, Session
 from detcheck.api.settings import Options, PathLike, Settings, resolve
@@ -60,6 +61,7 @@ def fix(
         )
     settings, repair, link = repair_settings(path, options, in_place)
     if in_place and len(settings.paths) > 1:
+        options["config"] = settings.config  # and not one that lies nearer to a dataset
         results = [fix(one, dry_run=dry_run, in_place=True, **options) for one in settings.paths]
         return FixResult.joined(results)
     with Session(settings) as session:
@@ -193,9 +195,10 @@ def _write_copy(session: Session, options: RepairOptions, out: str, link: Link |
     with staged(out) as folder:
         job = start_repair(session, options, scratch_in=os.path.dirname(folder))
         source, reader = job.inspection.tree, job.inspection.reader
-        reader.learn_copies(publish.write_copy(job.cleaned, folder, link, session.workers))
+        as_is = excluded_files(source, session.settings)
+        reader.learn_copies(publish.write_copy(job.cleaned, as_is, folder, link, session.workers))
         copy = Tree(folder, images_root=job.cleaned.workspace.images_root, focus=source.focus)
-        walk(copy)
+        walk(copy, "", set(as_is).__contains__)
         result = job.result(session.judge(copy, reader, home=source.root), copy)
         publish.write_record(job.cleaned.ledger.changes, folder)
         job.snapshot.require_unchanged()

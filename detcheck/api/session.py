@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import Any
 
 from detcheck.api.ignoring import drop_ignored, without_partners
 from detcheck.api.settings import Settings
@@ -55,6 +56,12 @@ class Session(ExitStack):
     def __enter__(self) -> "Session":
         self.enter_context(self.workers)
         return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        super().__exit__(kind, error, trace)
+        if isinstance(error, RecursionError):
+            cause = "A record is nested too deeply to be rewritten, so nothing was written."
+            raise CannotRun(cause, "Remove the deeply nested field from the labels.") from error
 
     def inspect(
         self, path: str, before_reading: Callable[[Tree], None] | None = None

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 # Control codes, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_BARE_IN_JSON = re.compile("[\x7f-\x9f]")  # control codes that json.dumps leaves as they are
 
 
 def printable(text: str) -> str:
@@ -18,6 +19,7 @@ def printable(text: str) -> str:
 
 def valid_json(dumped: str) -> str:
     """Spell out the undecodable bytes of file names as text, which every JSON reader takes."""
+    dumped = _BARE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", dumped)
     return _SURROGATE.sub(lambda match: "\\" + ascii(match[0])[1:-1], dumped)
 
 

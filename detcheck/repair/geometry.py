@@ -13,6 +13,7 @@ from detcheck.model.tables import BoxFlag
 
 Scale = tuple[float, float]
 
+_FARTHEST = 1e9  # beyond any image, and within what GEOS can compute with
 _SLIGHT = 1e-3  # of the image; an overhang this small is pressed in, which keeps every vertex
 
 
@@ -142,5 +143,7 @@ def _region(polygon: Polygon) -> Any:
 
     with np.errstate(all="ignore"):
         return shapely.make_valid(
-            shapely.Polygon(polygon), method="structure", keep_collapsed=False
+            shapely.Polygon(np.clip(polygon, -_FARTHEST, _FARTHEST)),
+            method="structure",
+            keep_collapsed=False,
         )

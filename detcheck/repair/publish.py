@@ -18,7 +18,7 @@ from detcheck.storage.paths import disk_error
 
 
 def write_copy(
-    cleaned: Cleaned, folder: str, link: Link | None, workers: Workers
+    cleaned: Cleaned, excluded: list[str], folder: str, link: Link | None, workers: Workers
 ) -> dict[str, str]:
     """Returns where the bytes of each file in the copy came from."""
     workspace = cleaned.workspace
@@ -26,7 +26,7 @@ def write_copy(
     datasets = [judgement.scene.dataset for judgement in cleaned.judgements]
     whole = tree.focus is None
     files = {}
-    for path in tree.files() if whole else dataset_files(datasets):
+    for path in [*tree.files(), *excluded] if whole else dataset_files(datasets):
         source = workspace.locate(path)
         if path in workspace.written:
             files[path] = source

@@ -36,7 +36,7 @@ def locate_all(judgements: Iterable[Judgement]) -> list[Located]:
             level = severity(rule, scene.policy)
             assert level
             own += [Located(_finding(scene, rule, level, hit), scene, hit) for hit in hits]
-        seen.update(_identity(item.finding) for item in latest)
+        seen.update(_identity(item.finding) for item in latest if item.finding.file)
         latest = [item for item in own if _identity(item.finding) not in seen] if seen else own
         located += latest
     located.sort(
