@@ -215,8 +215,7 @@ def test_a_hundred_thousand_findings_on_images_that_do_not_compress(tmp_path):
         centres = random.uniform(0.1, 0.9, (800, 2))
         write(built.label(f"train/{n}"), "".join(f"0 {x} {y} .002 .002\n" for x, y in centres))
     page = Page(tmp_path, select="box-tiny")
-    assert len(page.report.html.encode()) < 20_000_000
-    assert 50 < len(page.cards) < 125
+    assert 0.9 * abridging.CARD_BYTES < len(page.report.html.encode()) < 20_000_000
     assert len(page.listed("rule")) == 100_000
     assert f"{len(page.cards)} of 100,000 findings are illustrated" in page.notices
 

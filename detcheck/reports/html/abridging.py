@@ -17,9 +17,10 @@ from detcheck.reports.html.drawing import Shot
 from detcheck.rules.findings import Located
 from detcheck.runtime.workers import Workers
 
-MOST_CARDS = 1000
+# Opening the page takes time in proportion to these.
+MOST_CARDS = 600
 MOST_LISTED = 120_000
-CARD_BYTES = 12_000_000
+CARD_BYTES = 9_000_000
 LIST_BYTES = 5_000_000
 
 _LONGEST_TEXT = 400
