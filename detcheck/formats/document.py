@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape
 
 Span = tuple[int, int]
+Spelling = TypeVar("Spelling")
 
 BOM_BYTES = b"\xef\xbb\xbf"
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
@@ -103,6 +104,21 @@ def splice(text: str, edits: Mapping[Span, str]) -> str:
         pieces += [text[position:start], replacement]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def respelled(
+    old: Sequence[float],
+    written: Sequence[Spelling],
+    new: Sequence[float],
+    spell: Callable[[float], Spelling],
+) -> list[Spelling]:
+    """The `new` numbers, each as it is written in its own place, or else elsewhere in `old`."""
+    in_place = dict(zip(enumerate(old), written, strict=True))
+    anywhere = dict(zip(old, written, strict=True))
+    return [
+        in_place.get((index, value), anywhere[value]) if value in anywhere else spell(value)
+        for index, value in enumerate(new)
+    ]
 
 
 def plain_number(value: float, digits: int = 6) -> int | float:

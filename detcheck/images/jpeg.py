@@ -15,7 +15,8 @@ SCAN = 0xDA
 Segment = tuple[int, int, int]  # marker, then the start and end of what follows its length
 
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_PROGRESSIVE_FRAMES = (0xC2, 0xC6, 0xCA, 0xCE)
+_PROGRESSIVE_FRAMES = (0xC2, 0xCA)
+_HIERARCHICAL_FRAMES = (0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF)  # which libjpeg never decodes
 _WITHOUT_LENGTH = frozenset(range(0xD0, 0xDA))
 _MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 _WINDOW_BYTES = 4096
@@ -81,6 +82,8 @@ def read_header(source: Source) -> Header:
         if marker == SCAN:
             break
         if marker in _FRAMES:
+            if marker in _HIERARCHICAL_FRAMES:
+                raise BadHeader
             coding, frame = marker, source.read(start, length)
         elif marker == APP1:
             content = source.read(start, length)

@@ -35,12 +35,14 @@ def main() -> None:
     folder = options.out / options.target
     corpus = folder / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(target.seeds()):
+    seeds = list(target.seeds())
+    for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
     words = ("".join(f"\\x{byte:02x}" for byte in word) for word in target.words)
     (folder / "words").write_text("".join(f'"{word}"\n' for word in words))
     flags = [f"-dict={folder / 'words'}", f"-artifact_prefix={folder}{os.sep}"]
-    flags += ["-max_len=8192", "-timeout=30", "-rss_limit_mb=2048", "-verbosity=0"]
+    flags.append(f"-max_len={max(map(len, seeds)) + 256}")  # longer inputs are just slower
+    flags += ["-timeout=30", "-rss_limit_mb=2048", "-verbosity=0"]
     run = _Run(target.check, folder, options.seconds)
     mutator = {"custom_mutator": partial(_mutate, target.words)} if target.is_text else {}
     atheris.Setup([sys.argv[0], str(corpus), *flags], run, **mutator)

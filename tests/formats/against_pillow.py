@@ -5,8 +5,10 @@ import warnings
 
 from PIL import Image
 
+from detcheck.images import jpeg
 from detcheck.images.formats import PILLOW_FORMATS
 from detcheck.images.probe import probe_bytes
+from detcheck.images.source import Source
 from detcheck.model.image_facts import ImageState
 
 _MOST_PIXELS = 1 << 18  # more would only slow the search
@@ -19,7 +21,7 @@ def check_against_pillow(data):
     deep = probe_bytes(data, deep=True)[0]
     seen = _as_pillow_sees(data)
     if seen is None:
-        assert deep["state"] != ImageState.SOUND or _needs_another_decoder(deep)
+        assert deep["state"] != ImageState.SOUND or _is_left_undecoded(data, deep)
         return
     name, size, orientation = seen
     if quick["state"] == ImageState.CORRUPT and name == "PNG" and not _has_sound_chunks(data):
@@ -30,8 +32,12 @@ def check_against_pillow(data):
     assert orientation is None or quick["orientation"] == orientation
 
 
-def _needs_another_decoder(facts):
-    return facts["format"] in (b"HEIF", b"JXL") or facts["mode"] == b"" or b"16" in facts["mode"]
+def _is_left_undecoded(data, facts):
+    """Kinds that some builds of the decoders read and others do not are judged by their ends."""
+    if facts["format"] == b"JPEG":
+        header = jpeg.read_header(Source.of(data))
+        return header.coding not in (0xC0, 0xC1, 0xC2) or header.frame[0] != 8
+    return facts["format"] in (b"HEIF", b"JXL") or facts["mode"] == b""
 
 
 def _has_sound_chunks(data):

@@ -42,8 +42,23 @@ FORMS = {  # fields, flags and the outline of the mask
 @pytest.mark.parametrize(("fields", "flags", "outline"), FORMS.values(), ids=list(FORMS))
 def test_forms(fields, flags, outline):
     labels = read("coco", coco(annotation(**fields)))
-    assert (records(labels), notes(labels)) == ([(0, 1, "1", BOX, flags)], [])
+    assert records(labels) == [(0, 1, "1", BOX, flags)]
+    assert notes(labels) == [("value-type", 1)] * (flags == BoxFlag.STRING_NUMBER)
     assert rows(labels.annotations.outline) == [outline]
+
+
+NAMED_VALUES = {
+    "string": ({"bbox": [20, "20", 40, 30]}, "value-type", "`bbox` holds the string '20'"),
+    "dangling": ({"image_id": 999}, "id-dangling", "`image_id` 999 is not in `images`"),
+}
+
+
+@pytest.mark.parametrize(("fields", "rule", "text"), NAMED_VALUES.values(), ids=list(NAMED_VALUES))
+def test_a_finding_names_the_value(tmp_path, fields, rule, text):
+    built = build(tmp_path, "coco", {"train/a": [Obj(), Obj((90, 20, 130, 50))]})
+    edit_json(built.label("train/"), lambda document: document["annotations"][0].update(fields))
+    found = [f for f in detcheck.check(tmp_path).findings if f.severity != "info"]
+    assert [(finding.rule, finding.message) for finding in found] == [(rule, text)]
 
 
 @pytest.mark.parametrize("value", [nan, None])

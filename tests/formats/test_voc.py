@@ -55,6 +55,7 @@ REFUSED = {
     "no-python-codec": (voc(prolog=declaring("ARMSCII-8")), "save it as UTF-8"),
     "namespace": (voc().replace("<annotation>", '<annotation xmlns="urn:a">'), "namespace"),
     "wrapped-objects": (voc(f"<objects>{CAT}</objects>"), "inside <objects>"),
+    "object-in-object": (voc(CAT.replace("<name>", f"{CAT}<name>")), "inside <object>"),
     "entity": (voc(CAT.replace("cat", "&e;"), '<!DOCTYPE a [<!ENTITY e "cat">]>'), "entities"),
     "laughs": (voc("&e9;", f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]>'), "entities"),
     "laughs-in-attribute": (

@@ -1,6 +1,6 @@
 """Reading a run of COCO annotations into columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from math import inf, nan
@@ -17,6 +17,7 @@ from detcheck.formats.coco.outline import item_starts, lines_at, loads, split_it
 from detcheck.formats.jsontext import to_number, to_numbers
 from detcheck.formats.polygons import measure
 from detcheck.model.tables import Annotations, Boxes, BoxFlag, Floats, Note, Rows
+from detcheck.model.text import quoted
 
 Decoded = TypeVar("Decoded")
 Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -123,21 +124,30 @@ def _convert(value: object) -> tuple[_Annotation, int, list[tuple[str, str]]]:
     if is_flat_polygon(segmentation):
         segmentation = [segmentation]
         problems.append(("label-syntax", "a polygon lacks its outer list: write [[x, y, ...]]"))
-    spelled = [fields.get("area"), fields.get("iscrowd"), *fields["bbox"]]
     if isinstance(segmentation, list):
         polygons = [to_numbers(polygon) for polygon in segmentation]
         record.segmentation = [polygon or [] for polygon in polygons if polygon is not None]
         flags |= BoxFlag.BAD_MASK * (None in polygons)
-        spelled += chain.from_iterable(p for p in segmentation if isinstance(p, list))
     elif isinstance(segmentation, dict):
         record.segmentation = segmentation
     elif segmentation:
         flags |= BoxFlag.BAD_MASK
-    numeric = any(isinstance(item, str) and to_number(item) is not None for item in spelled)
-    quoted_ids = any(is_quoted_id(fields.get(key)) for key in ("image_id", "category_id"))
-    if numeric or quoted_ids or isinstance(fields.get("id"), str):
+    if found := next(_quoted_numbers(fields, segmentation), None):
         flags |= BoxFlag.STRING_NUMBER
+        problems.append(("value-type", f"`{found[0]}` holds the string {quoted(found[1])}"))
     return record, flags, problems
+
+
+def _quoted_numbers(fields: dict[str, Any], segmentation: object) -> Iterator[tuple[str, str]]:
+    """Each string that stands for a number, with its field. An annotation's own id must be one."""
+    if isinstance(fields.get("id"), str):
+        yield "id", fields["id"]
+    yield from ((k, fields[k]) for k in ("image_id", "category_id") if is_quoted_id(fields.get(k)))
+    lists = [("bbox", fields["bbox"]), *((k, [fields.get(k)]) for k in ("area", "iscrowd"))]
+    if isinstance(segmentation, list):
+        lists += [("segmentation", part) for part in segmentation if isinstance(part, list)]
+    for key, values in lists:
+        yield from ((key, v) for v in values if isinstance(v, str) and to_number(v) is not None)
 
 
 def _columns(

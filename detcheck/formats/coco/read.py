@@ -12,12 +12,21 @@ from msgspec import Raw
 from detcheck.formats.base import Spread
 from detcheck.formats.builder import Builder, unreadable_file
 from detcheck.formats.coco.annotations import Run, read_run
-from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id
+from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id
 from detcheck.formats.coco.outline import NotCoco, Outline, lines_at, loads
 from detcheck.formats.jsontext import to_number
 from detcheck.model import limits
 from detcheck.model.errors import CannotRun
-from detcheck.model.tables import Annotations, Boxes, Category, EntryFlag, Labels, Note, Rows
+from detcheck.model.tables import (
+    Annotations,
+    Boxes,
+    BoxFlag,
+    Category,
+    EntryFlag,
+    Labels,
+    Note,
+    Rows,
+)
 from detcheck.model.text import quoted
 from detcheck.runtime.files import Unreadable, read_bytes
 
@@ -226,10 +235,19 @@ def _add_runs(labels: Labels, runs: list[Run], gaps: list[int], image_ids: Rows)
         line, box = line + run.newlines, box + len(run.boxes)
     labels.boxes, labels.words = Boxes.join([run.boxes for run in runs]), list(words)
     labels.annotations = Annotations.join([run.annotations for run in runs])
-    labels.boxes.entry[:] = len(image_ids)
+    _link_to_images(labels, np.concatenate([run.image_ids for run in runs]), image_ids)
+
+
+def _link_to_images(labels: Labels, named: Rows, image_ids: Rows) -> None:
+    boxes = labels.boxes
+    boxes.entry[:] = len(image_ids)
+    found = np.zeros(len(named), bool)
     if len(image_ids):
-        named = np.concatenate([run.image_ids for run in runs])
         known, first = np.unique(image_ids, return_index=True)
         nearest = np.searchsorted(known, named).clip(max=len(known) - 1)
         found = known[nearest] == named
-        labels.boxes.entry[found] = first[nearest[found]]
+        boxes.entry[found] = first[nearest[found]]
+    for box in np.flatnonzero(~found).tolist():
+        if not is_text_id(named[box]) and not boxes.flags[box] & BoxFlag.MALFORMED:
+            message = f"`image_id` {named[box]} is not in `images`"
+            labels.notes.append(Note("id-dangling", 0, message, int(boxes.line[box]), box=box))

@@ -92,10 +92,10 @@ def _unpack(strings: list[str]) -> tuple[Rows, Rows]:
     ends = np.flatnonzero(codes < _MORE)
     lengths = np.diff(ends, prepend=-1)
     numbers = (codes[ends].astype(np.int64) ^ _SIGN) - _SIGN
-    longer = np.arange(len(ends))
+    longer = np.flatnonzero(lengths > 1)
     for back in range(1, _MOST_CHARACTERS):
-        longer = longer[lengths[longer] > back]
         numbers[longer] = numbers[longer] << _BITS | codes[ends[longer] - back] - _MORE
+        longer = longer[lengths[longer] > back + 1]
     counts = np.diff(np.searchsorted(ends, np.cumsum(list(map(len, strings)))), prepend=0)
 
     # From the fourth on, a number is the difference from the run two before it.
@@ -106,7 +106,7 @@ def _unpack(strings: list[str]) -> tuple[Rows, Rows]:
         np.cumsum(sums[parity::2], out=sums[parity::2])
     runs = sums[2:] - sums[np.repeat(starts, counts) + (counting_up(counts) & 1)]
     runs[starts] = numbers[starts]
-    runs[lengths > _MOST_CHARACTERS] = -1
+    runs[longer] = -1
     return runs, counts
 
 
@@ -130,12 +130,15 @@ def _bounds(runs: Rows, counts: Rows, heights: Rows, widths: Rows) -> Floats:
 
     pairs = counts // 2 * whole
     owner = np.repeat(np.arange(len(counts)), pairs)
-    filled = starts[owner] + 2 * counting_up(pairs) + 1
-    owner, filled = owner[runs[filled] > 0], filled[runs[filled] > 0]
-    before, height = np.cumsum(runs) - runs, heights[owner]
-    first = before[filled] - before[starts][owner]
-    left, top = np.divmod(first, height)
-    right, bottom = np.divmod(first + runs[filled] - 1, height)
+    filled = np.repeat(starts + 1, pairs) + 2 * counting_up(pairs)
+    lengths = runs[filled]
+    if not lengths.all():
+        owner, filled, lengths = (column[lengths > 0] for column in (owner, filled, lengths))
+    ends = np.cumsum(runs)
+    last = ends[filled] - (ends[starts] - runs[starts] + 1)[owner]
+    height = heights.astype(np.uint32)[owner]  # division is quicker in 32 bits
+    left, top = np.divmod((last - lengths + 1).astype(np.uint32), height)
+    right, bottom = np.divmod(last.astype(np.uint32), height)
     wraps = right > left  # into the next column, and so touches both edges
     top[wraps], bottom[wraps] = 0, height[wraps] - 1
     groups = np.flatnonzero(np.diff(owner, prepend=-1))

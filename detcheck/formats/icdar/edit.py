@@ -2,7 +2,7 @@
 
 import re
 
-from detcheck.formats.document import Document, Lines, plain_number, splice
+from detcheck.formats.document import Document, Lines, plain_number, respelled, splice
 from detcheck.formats.icdar.read import TEXT, Record, parse_lines
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape, bounds
@@ -42,11 +42,9 @@ class IcdarDocument(Document):
 
     def update(self, place: Place, shape: Shape) -> None:
         record, line = self._record(place), self.record_text(place)
-        written = {
-            n: line[slice(*span)] for n, span in zip(record.numbers, record.spans, strict=True)
-        }
+        written = [line[slice(*span)] for span in record.spans]
         values = [v for point in shape.polygons[0] for v in point] if shape.polygons else shape.box
-        numbers = [written.get(value) or str(plain_number(value, 3)) for value in values]
+        numbers = respelled(record.numbers, written, values, lambda v: str(plain_number(v, 3)))
         if len(numbers) == len(record.spans):
             edits = dict(zip(record.spans, numbers, strict=True))
         else:

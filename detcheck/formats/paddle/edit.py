@@ -5,7 +5,7 @@ from typing import Any
 
 from detcheck.formats import jsontext
 from detcheck.formats.builder import BOM
-from detcheck.formats.document import Document, Lines, Span, plain_number, splice
+from detcheck.formats.document import Document, Lines, Span, plain_number, respelled, splice
 from detcheck.formats.paddle.read import ILLEGIBLE, TEXT, Entry, image_name, points_of, split_entry
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape, bounds
@@ -55,12 +55,10 @@ class PaddleDocument(Document):
 
     def update(self, place: Place, shape: Shape) -> None:
         record = self._record(place)
-        values = (jsontext.unquoted(value) for point in record["points"] for value in point)
-        written = {value: value for value in values}
-        record["points"] = [
-            [written.get(value, plain_number(value, 3)) for value in point]
-            for point in shape.polygons[0]
-        ]
+        written = [jsontext.unquoted(value) for point in record["points"] for value in point]
+        values = [value for point in shape.polygons[0] for value in point]
+        numbers = respelled(written, written, values, lambda value: plain_number(value, 3))
+        record["points"] = [numbers[index : index + 2] for index in range(0, len(numbers), 2)]
         self._write(place, record)
 
     def drop(self, place: Place) -> None:

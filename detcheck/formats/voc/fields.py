@@ -58,7 +58,7 @@ def parse(data: bytes) -> "etree._Element":
         raise NotVoc("is in an XML namespace, where loaders find no tag; remove its xmlns")
     if root.tag != "annotation" and root.find("object/bndbox") is None:
         raise NotVoc(f"is XML, but its root is <{root.tag!s}>, not <annotation>", foreign=True)
-    if next(root.iter(etree.Entity), None) is not None:
+    if b"&" in data and next(root.iter(etree.Entity), None) is not None:
         raise NotVoc(_ENTITIES)
     return root
 
@@ -81,8 +81,8 @@ def parse_fields(data: bytes) -> Fields:
         require_few(max(data.count(b"<object"), data.count(b"<bndbox")), "objects")
         require_few(data.count(b"<"), "tags", 10 * MOST_RECORDS)
     root = parse(data)
-    encoding_of(data, root)
-    _refuse_nested_objects(root)
+    if not data.startswith(b"<annotation"):  # which can be nothing but UTF-8
+        encoding_of(data, root)
     head = ["", "", ""]
     size_line = crowded_line = 0
     names: list[str] = []
@@ -106,6 +106,8 @@ def parse_fields(data: bytes) -> Fields:
             head[1:] = child_texts(child, ("width", "height"))
             size_line = child.sourceline or 0
         seen.add(tag)
+    if not names or crowded_line or data.count(b"<object") != len(names):
+        _refuse_nested_objects(root)
     entry_flags = 0 if {"folder", "filename"} <= seen else EntryFlag.NO_VOC_TAGS
     return Fields(head, size_line, entry_flags, names, corners, lines, flags, crowded_line)
 

@@ -4,7 +4,7 @@ import math
 
 from detcheck.formats.base import KeypointShape
 from detcheck.formats.builder import BOM
-from detcheck.formats.document import Document, Lines, same_number
+from detcheck.formats.document import Document, Lines, respelled, same_number
 from detcheck.formats.yolo.read import class_word
 from detcheck.formats.yolo.rows import MALFORMED, POLYGON, Row, parse_row, split_rows
 from detcheck.model.dataset import Place
@@ -45,21 +45,17 @@ class YoloDocument(Document):
 
     def update(self, place: Place, shape: Shape) -> None:
         row, old = self._row(place.record), self.shape(place)
-        written = dict(zip(row.numbers, row.fields[1:], strict=True))
-
-        def spell(value: float) -> str:
-            return written.get(value) or f"{value + 0.0:.6f}"
-
-        if shape.polygons:
-            numbers = [spell(value) for point in shape.polygons[0] for value in point]
-        else:
-            numbers = row.fields[1:5]
-            for axis in (0, 1):
-                if not all(map(same_number, old.box[axis::2], shape.box[axis::2])):
-                    low, high = shape.box[axis::2]
-                    numbers[axis::2] = _centre_and_side(low, high, written)
-            step = self._keypoints[1] if self._keypoints else 3
-            numbers += [spell(value) for point in shape.keypoints for value in point[:step]]
+        first = 0 if shape.polygons else 4  # of the numbers that are points
+        step = self._keypoints[1] if self._keypoints else 3
+        points = shape.polygons[0] if shape.polygons else [p[:step] for p in shape.keypoints]
+        values = [value for point in points for value in point]
+        numbers = row.fields[1 : first + 1]
+        numbers += respelled(row.numbers[first:], row.fields[first + 1 :], values, _six_decimals)
+        for axis in () if shape.polygons else (0, 1):
+            if not all(map(same_number, old.box[axis::2], shape.box[axis::2])):
+                low, high = shape.box[axis::2]
+                written = dict(zip(row.numbers, row.fields[1:], strict=True))
+                numbers[axis:4:2] = _centre_and_side(low, high, written)
         label = row.fields[0] if shape.label == old.label else shape.label
         self._edit(place.record, " ".join([label, *numbers]))
 
@@ -94,6 +90,10 @@ class YoloDocument(Document):
     def _edit(self, record: int, text: str) -> None:
         self._rows[record] = text
         self._edited.add(record)
+
+
+def _six_decimals(value: float) -> str:
+    return f"{value + 0.0:.6f}"
 
 
 def _centre_and_side(low: float, high: float, written: dict[float, str]) -> list[str]:
