@@ -8,12 +8,11 @@ import numpy as np
 
 from detcheck.formats.polygons import measure
 from detcheck.model import limits
+from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import Boxes, BoxFlag, Entries, EntryFlag, Floats, Labels, Note
 from detcheck.runtime.files import Unreadable, decode, map_files, read_bytes
 
 BOM = "\ufeff"
-# Of one image. Within the limit on bytes, millions of two-byte lines would each be a finding.
-MOST_RECORDS = 200_000
 NO_BOX = (nan, nan, nan, nan)
 
 _DIGITS = r"[0-9]+(?![0-9])"  # so that a failed match does not try again from each digit
@@ -46,7 +45,7 @@ def record_lines(data: bytes | Unreadable) -> list[str]:
     if isinstance(data, Unreadable):
         raise data
     text = decode(data)
-    if len(text) > MOST_RECORDS:
+    if len(text) > IMAGE_RECORDS:
         breaks = text.count("\n") + text.count("\r") - text.count("\r\n")
         require_few(breaks + text.count("\\n"), "lines")
     lines = split_lines(text)
@@ -55,7 +54,7 @@ def record_lines(data: bytes | Unreadable) -> list[str]:
     return lines
 
 
-def require_few(count: int, noun: str, most: int = MOST_RECORDS) -> None:
+def require_few(count: int, noun: str, most: int = IMAGE_RECORDS) -> None:
     if count > most:
         raise Unreadable(f"has {count:,} {noun}, over the limit of {most:,} for one image")
 

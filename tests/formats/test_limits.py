@@ -3,8 +3,8 @@
 import pytest
 
 import detcheck
-from detcheck.formats.builder import MOST_RECORDS
 from detcheck.model import limits
+from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.runtime.files import Unreadable, require_utf8
 from tests.formats.reading import read
 from tests.formats.samples import QUAD, WORD, annotation, coco, voc
@@ -16,16 +16,16 @@ DEEP = "[" * 200_000
 
 PAST_A_LIMIT = {
     "yolo-line": ("yolo", lambda: "0" * (limits.LINE_BYTES + 1), "limit of 16 MB"),
-    "yolo-lines": ("yolo", lambda: "0 0 0 0 0\n" * (MOST_RECORDS + 1), "lines, over the limit"),
-    "yolo-literal-lines": ("yolo", lambda: "1\\n" * (MOST_RECORDS + 1), "lines, over the limit"),
+    "yolo-lines": ("yolo", lambda: "0 0 0 0 0\n" * (IMAGE_RECORDS + 1), "lines, over the limit"),
+    "yolo-literal-lines": ("yolo", lambda: "1\\n" * (IMAGE_RECORDS + 1), "lines, over the limit"),
     "yolo-fields": ("yolo", lambda: "0 " * 1_000_001, "more than 1,000,000 fields"),
     "icdar-line": ("icdar", lambda: f"{QUAD}," + "a" * limits.LINE_BYTES, "limit of 16 MB"),
-    "icdar-lines": ("icdar", lambda: "1\r" * (MOST_RECORDS + 1), "lines, over the limit"),
+    "icdar-lines": ("icdar", lambda: "1\r" * (IMAGE_RECORDS + 1), "lines, over the limit"),
     "paddle-line": ("paddle", lambda: "a\t[]" + " " * limits.LINE_BYTES, "limit of 16 MB"),
-    "paddle-records": ("paddle", lambda: f"a\t{[0] * (MOST_RECORDS + 1)}", "over the limit"),
+    "paddle-records": ("paddle", lambda: f"a\t{[0] * (IMAGE_RECORDS + 1)}", "over the limit"),
     "paddle-depth": ("paddle", lambda: f'a\t[{{"b": {DEEP}', "nested too deeply"),
-    "voc-objects": ("voc", lambda: voc("<object/>" * (MOST_RECORDS + 1)), "over the limit"),
-    "voc-tags": ("voc", lambda: voc("<a/>" * 10 * MOST_RECORDS), "tags, over the limit"),
+    "voc-objects": ("voc", lambda: voc("<object/>" * (IMAGE_RECORDS + 1)), "over the limit"),
+    "voc-tags": ("voc", lambda: voc("<a/>" * 10 * IMAGE_RECORDS), "tags, over the limit"),
     "voc-depth": ("voc", lambda: voc("<a>" * 5000 + "</a>" * 5000), "nested too deeply"),
     "coco-depth": ("coco", lambda: f'{{"info": {DEEP}', "nested too deeply"),
     "coco-annotation": (

@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 
 from detcheck.formats.base import Spread
-from detcheck.formats.builder import BOM, MOST_RECORDS, Builder, require_few, unreadable_file
+from detcheck.formats.builder import BOM, Builder, require_few, unreadable_file
 from detcheck.formats.jsontext import to_numbers
 from detcheck.model import limits
+from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import BoxFlag, EntryFlag, Labels, Note
 from detcheck.runtime.files import Unreadable, read_bytes, require_utf8
 
@@ -22,7 +23,7 @@ ILLEGIBLE = ("###", "*")
 
 _SLICE_BYTES = 1 << 20
 _BYTES_A_SECOND = 25e6
-_LONGEST_ORDINARY = MOST_RECORDS * len('{"transcription":"","points":[]}')
+_LONGEST_ORDINARY = IMAGE_RECORDS * len('{"transcription":"","points":[]}')
 _GAP = re.compile(r"(?<!\s)\s+(?=\[\s*[{\]])")  # before a list of records
 
 

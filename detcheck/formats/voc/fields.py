@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from detcheck.formats.builder import BOM, MOST_RECORDS, require_few
+from detcheck.formats.builder import BOM, require_few
+from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import BoxFlag, EntryFlag
 
 if TYPE_CHECKING:
@@ -77,9 +78,9 @@ def encoding_of(data: bytes, root: "etree._Element") -> str:
 
 def parse_fields(data: bytes) -> Fields:
     """The plain path: right for any file."""
-    if len(data) > MOST_RECORDS:
+    if len(data) > IMAGE_RECORDS:
         require_few(max(data.count(b"<object"), data.count(b"<bndbox")), "objects")
-        require_few(data.count(b"<"), "tags", 10 * MOST_RECORDS)
+        require_few(data.count(b"<"), "tags", 10 * IMAGE_RECORDS)
     root = parse(data)
     if not data.startswith(b"<annotation"):  # which can be nothing but UTF-8
         encoding_of(data, root)

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from detcheck.formats.base import KeypointShape
-from detcheck.formats.builder import BOM, MOST_RECORDS, Builder, is_number, read_each, record_lines
+from detcheck.formats.builder import BOM, Builder, is_number, read_each, record_lines
 from detcheck.formats.yolo.rows import BOX, MALFORMED, POLYGON, Row, parse_row, split_rows
+from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import Boxes, BoxFlag, Entries, Labels, Rows, counting_up
 from detcheck.model.text import counted, number
 from detcheck.runtime.files import Unreadable
 
 _DIGITS = b"0123456789"
 _PLAIN_ROW = b" . . . .\n"  # what is left of an ordinary row without its digits
-_LARGEST_ORDINARY = MOST_RECORDS * len(b"0 0 0 0 0\n")  # too small to be past any limit
+_LARGEST_ORDINARY = IMAGE_RECORDS * len(b"0 0 0 0 0\n")  # too small to be past any limit
 _PLAIN_COLUMNS = np.dtype([("class", np.int32), ("box", np.float64, 4)])
 
 
