@@ -17,7 +17,6 @@ from detcheck.rules.images import each_image
 from detcheck.rules.registry import RULES, Hit, Marked, box_rule, rule
 from detcheck.rules.scene import Block, Scene
 
-_KEYPOINT_OUTSIDE = getattr(BoxFlag, "KEYPOINT_OUTSIDE", 0)
 _DARKNET_IMAGES = re.compile(r"(?:^|(?<=/))(?:JPEGImages|images(?=/(?:train|val)201[47](?:/|$)))")
 
 
@@ -80,7 +79,7 @@ def keypoint_out_of_image(block: Block) -> Marked:
     ## Fix
     Writes the keypoint as `0 0 0`, which means not labelled.
     """
-    mask = block.has(_KEYPOINT_OUTSIDE) & block.judged
+    mask = block.has(BoxFlag.KEYPOINT_OUTSIDE) & block.judged
     return mask, lambda at: f"{block.subject(at)} has a keypoint outside the image"
 
 

@@ -18,8 +18,6 @@ _FIELDS = {
     "iscrowd": BoxFlag.NO_ISCROWD,
     "transcription": BoxFlag.NO_TRANSCRIPTION,
 }
-_ILLEGIBLE = getattr(BoxFlag, "ILLEGIBLE", 0)
-_KEYPOINT_OUTSIDE = getattr(BoxFlag, "KEYPOINT_OUTSIDE", 0)
 _BROKEN_POLYGON = BoxFlag.TOO_FEW_POINTS | BoxFlag.ODD_NUMBERS
 
 
@@ -44,7 +42,7 @@ def _empty_when_clipped(block: Block, _: Reaction) -> Mask:
 def _text_too_thin(block: Block, reaction: Reaction) -> Mask:
     thin = (_clipped_sides(block, inset=1) < reaction.limit).any(axis=0)
     flat = block.has(BoxFlag.FLAT_POLYGON | BoxFlag.TOO_FEW_POINTS)
-    return np.asarray((thin | flat) & ~block.has(_ILLEGIBLE))
+    return np.asarray((thin | flat) & ~block.has(BoxFlag.ILLEGIBLE))
 
 
 def _declared(block: Block) -> Floats:
@@ -153,8 +151,8 @@ BOX_CONDITIONS: dict[str, Callable[[Block, Reaction], Mask]] = {
     "malformed": _malformed,
     "not-a-box-row": _not_a_box_row,
     "lacks": lambda block, r: block.has(sum(_FIELDS[name] for name in r.values)),
-    "illegible": lambda block, _: block.has(_ILLEGIBLE),
-    "keypoint-outside": lambda block, _: block.has(_KEYPOINT_OUTSIDE),
+    "illegible": lambda block, _: block.has(BoxFlag.ILLEGIBLE),
+    "keypoint-outside": lambda block, _: block.has(BoxFlag.KEYPOINT_OUTSIDE),
     "dangling": lambda block, _: block.scene.entries.flags[block.entry] & EntryFlag.NO_IMAGE != 0,
     "not-finite": _not_finite,
     "inverted": lambda block, _: _either(block.sides < 0),
