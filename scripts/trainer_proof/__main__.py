@@ -1,0 +1,69 @@
+"""Prove the trainer profiles against the real libraries: `python scripts/trainer_proof`.
+
+For each planted fault, the profile must predict what the library does, `diagnose` must find the
+record from the library's own output, and the cleaned copy must load whole and train.
+"""
+
+import argparse
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from claims import Case, disagreements
+from environment import DEFAULT_FOLDER, install
+from faults import FAULTS
+from observing import Observation, observe
+
+import detcheck
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=list(FAULTS), help="may be repeated")
+    parser.add_argument("--environment", type=Path, default=DEFAULT_FOLDER, metavar="DIR")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for data and logs")
+    arguments = parser.parse_args()
+    python = install(arguments.environment.absolute())
+    failed = 0
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(2) as pool:
+        root = (arguments.keep or Path(temporary)).absolute()
+        planted = {name: plant(name, root / name) for name in arguments.only or FAULTS}
+        runs = [pool.submit(run, python, cases, root / name) for name, cases in planted.items()]
+        for cases, observations in zip(planted.values(), runs, strict=True):
+            for case, (dirty, cleaned) in zip(cases, observations.result(), strict=True):
+                problems = list(disagreements(case, dirty, cleaned))
+                failed += bool(problems)
+                show(case, dirty, problems)
+    total = sum(map(len, planted.values()))
+    print(f"{total - failed} of {total} cases agree with the real libraries.")
+    return 1 if failed else 0
+
+
+def plant(library: str, folder: Path) -> list[Case]:
+    cases = []
+    for fault in FAULTS[library]:
+        name = f"{fault.format}-{fault.name}"
+        case = Case(library, folder / name, folder / f"{name}-cleaned")
+        fault.write(case.dirty)
+        detcheck.fix(case.dirty, case.cleaned, trainers=library, config=False, cache=False)
+        cases.append(case)
+    return cases
+
+
+def run(python: Path, cases: list[Case], folder: Path) -> list[tuple[Observation, Observation]]:
+    jobs = [job for case in cases for job in ((case.dirty, False), (case.cleaned, True))]
+    seen = observe(python, cases[0].library, jobs, folder / "scratch")
+    return list(zip(seen[::2], seen[1::2], strict=True))
+
+
+def show(case: Case, seen: Observation, problems: list[str]) -> None:
+    counts = f"{seen.images} images, {seen.boxes} boxes" if seen.outcome != "crash" else ""
+    mark = "FAIL" if problems else "ok"
+    print(f"{mark:5}{case.library:16}{case.dirty.name:28}{seen.outcome:7}{counts}", flush=True)
+    for problem in problems:
+        print(f"       {problem}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,42 @@
+"""The environment that holds the real libraries, apart from detcheck's own."""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+LIBRARIES = (
+    "torch==2.14.1",
+    "torchvision==0.29.1",
+    "ultralytics==8.4.190",
+    "albumentations==2.0.8",
+    "pycocotools==2.0.11",
+    "transformers==5.27.1",
+    # What PaddleOCR's label operators import.
+    "pyclipper",
+    "shapely",
+    "scikit-image",
+)
+# Its requirements serve inference and document parsing, which the proof does not use.
+WITHOUT_DEPENDENCIES = ("paddleocr==2.10.0",)
+
+DEFAULT_FOLDER = user_cache_path("detcheck-trainer-proof")
+
+
+def install(folder: Path) -> Path:
+    """Make the environment unless it is already there. Returns its interpreter."""
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    receipt = folder / "installed.txt"
+    wanted = "\n".join((sys.version, *LIBRARIES, *WITHOUT_DEPENDENCIES))
+    if receipt.exists() and receipt.read_text() == wanted:
+        return python
+    print(f"Installing the libraries into {folder}", file=sys.stderr)
+    venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "--no-compile", *LIBRARIES], check=True)
+    subprocess.run([*pip, "--no-compile", "--no-deps", *WITHOUT_DEPENDENCIES], check=True)
+    receipt.write_text(wanted)
+    return python

@@ -1,0 +1,25 @@
+"""A few steps of gradient descent, logged as a training script would."""
+
+import math
+from collections.abc import Callable
+
+import torch
+
+TRAINING_STEPS = 3
+
+
+def run_steps(model: torch.nn.Module, loss_of: Callable[[], torch.Tensor], train: bool) -> str:
+    """One forward pass, or a few whole steps. Returns "nan" or "runs"."""
+    model.train()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    for step in range(TRAINING_STEPS if train else 1):
+        with torch.set_grad_enabled(train):
+            loss = loss_of()
+        print(f"step {step}  loss: {loss.item():.4f}")
+        if not math.isfinite(loss.item()):
+            return "nan"
+        if train:
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+    return "runs"

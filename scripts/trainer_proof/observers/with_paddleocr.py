@@ -1,0 +1,40 @@
+"""PaddleOCR's SimpleDataSet with the label operators of its DB text detector."""
+
+import importlib.util
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+from unittest.mock import MagicMock
+
+# The dataset and its operators are numpy and OpenCV code. Their package also imports the
+# framework and what other datasets need; placeholders spare a download of 1.7 GB.
+for unused in ("paddle", "paddle.distributed", "paddle.vision", "paddle.vision.transforms", "lmdb"):
+    sys.modules[unused] = MagicMock()
+sys.modules["paddle.io"] = MagicMock(Dataset=object, Sampler=object)
+sys.path += importlib.util.find_spec("paddleocr").submodule_search_locations
+
+from ppocr.data.simple_dataset import SimpleDataSet  # noqa: E402
+
+logging.basicConfig(format="[%(asctime)s] %(name)s %(levelname)s: %(message)s")
+
+OPERATORS = ("DecodeImage", "DetLabelEncode", "MakeBorderMap", "MakeShrinkMap")
+
+
+def observe(folder: Path, train: bool) -> dict[str, Any]:
+    settings = {
+        "data_dir": str(folder),
+        "label_file_list": [str(folder / "train_label.txt")],
+        "transforms": [{name: None} for name in OPERATORS],
+    }
+    config = {"Global": {}, "Train": {"dataset": settings, "loader": {"shuffle": False}}}
+    dataset = SimpleDataSet(config, "Train", logging.getLogger("ppocr"), seed=0)
+    # A sample that fails comes back as another one, so count the distinct ones.
+    samples = {sample["img_path"]: sample for sample in (dataset[i] for i in range(len(dataset)))}
+    masked = sum(
+        bool(ignored) and text not in ("###", "*")
+        for sample in samples.values()
+        for ignored, text in zip(sample["ignore_tags"], sample["texts"], strict=True)
+    )
+    boxes = sum(len(sample["texts"]) for sample in samples.values())
+    return {"outcome": "runs", "images": len(samples), "boxes": boxes - masked}

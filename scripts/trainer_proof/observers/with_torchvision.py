@@ -1,0 +1,36 @@
+"""torchvision's COCO dataset into its Faster R-CNN, from random weights."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from steps import run_steps
+from torchvision.datasets import CocoDetection, wrap_dataset_for_transforms_v2
+from torchvision.models.detection import fasterrcnn_mobilenet_v3_large_320_fpn
+from torchvision.transforms.functional import to_tensor
+
+
+def observe(folder: Path, train: bool) -> dict[str, Any]:
+    torch.manual_seed(0)
+    coco = CocoDetection(folder / "train2017", str(folder / "annotations/instances_train2017.json"))
+    samples = list(wrap_dataset_for_transforms_v2(coco, target_keys=("boxes", "labels")))
+    images = [to_tensor(image) for image, _ in samples]
+    no_boxes = {"boxes": torch.zeros(0, 4), "labels": torch.zeros(0, dtype=torch.int64)}
+    targets = [
+        {"boxes": target["boxes"].float(), "labels": target["labels"]}
+        if "boxes" in target
+        else no_boxes
+        for _, target in samples
+    ]
+    model = fasterrcnn_mobilenet_v3_large_320_fpn(
+        weights_backbone=None,
+        num_classes=max(coco.coco.cats) + 1,
+        min_size=96,
+        max_size=128,
+        rpn_post_nms_top_n_train=16,
+    )
+    return {
+        "outcome": run_steps(model, lambda: sum(model(images, targets).values()), train),
+        "images": len(images),
+        "boxes": sum(len(target["boxes"]) for target in targets),
+    }

@@ -1,0 +1,56 @@
+"""Handing dataset folders to a real library, offline and with its telemetry off."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+OFFLINE = {
+    "YOLO_OFFLINE": "true",
+    "YOLO_AUTOINSTALL": "false",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    log: Path
+    outcome: str  # "runs", "crash", "nan", or "wrong" for a score that should be perfect
+    images: int | None = None  # that survive loading; unknown after a crash
+    boxes: int | None = None
+
+
+def observe(
+    python: Path, library: str, folders: Sequence[tuple[Path, bool]], scratch: Path
+) -> list[Observation]:
+    """Run the library once over all the folders; each comes with whether to train on it."""
+    scratch.mkdir(parents=True)
+    jobs = [
+        {
+            # A copy, because Ultralytics writes caches and rewrites images.
+            "folder": str(shutil.copytree(folder, scratch / f"{number}")),
+            "train": train,
+            "log": f"{folder}.log",
+            "result": f"{folder}.json",
+        }
+        for number, (folder, train) in enumerate(folders)
+    ]
+    (scratch / "jobs.json").write_text(json.dumps(jobs))
+    subprocess.run(
+        [python, Path(__file__).with_name("observers"), library, "jobs.json"],
+        cwd=scratch,
+        env=os.environ | OFFLINE | {"YOLO_CONFIG_DIR": str(scratch)},
+        stdout=subprocess.DEVNULL,  # greetings at import; each job has its own log
+        check=True,
+    )
+    return [
+        Observation(Path(job["log"]), **json.loads(Path(job["result"]).read_text())) for job in jobs
+    ]
