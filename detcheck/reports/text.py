@@ -114,7 +114,8 @@ def _group(
         lines[-1] += style.paint(f"  (and {len(group) - len(shown):,} more)", "dim")
     if explained:
         fixes = dict.fromkeys(finding.fix for finding in shown if finding.fix)
-        lines += style.wrap(first.effect or rule.harm, "  ", "dim")
+        effects = dict.fromkeys(finding.effect or rule.harm for finding in shown)
+        lines += [line for effect in effects for line in style.wrap(effect, "  ", "dim")]
         lines += style.wrap(f"Fix: {'; or '.join(fixes)}.", "  ", "dim") if fixes else []
         lines.append("")
     return lines

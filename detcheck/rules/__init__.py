@@ -6,9 +6,11 @@ from detcheck.rules import (  # noqa: F401  (importing a family registers its ru
     files,
     geometry,
     images,
+    layouts,
     overlaps,
     polygons,
     records,
+    surroundings,
     trainer_conditions,
 )
 from detcheck.rules.registry import RULES, Rule

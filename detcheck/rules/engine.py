@@ -13,10 +13,8 @@ from detcheck.model.findings import Severity
 from detcheck.model.options import Policy
 from detcheck.model.text import did_you_mean
 from detcheck.rules import RULES
-from detcheck.rules.files import hits_in_tree
 from detcheck.rules.registry import Hit, Rule
 from detcheck.rules.scene import Scene
-from detcheck.rules.trainer_conditions import stale_caches
 
 
 @dataclass(eq=False)
@@ -31,11 +29,9 @@ def judge_all(tree: Tree, datasets: list[Dataset], policy: Policy) -> list[Judge
     for judgement in judgements:
         if judgement.scene.traits.file_per_image and judgement.scene.dataset.files == [tree.focus]:
             judgement.hits.pop("class-unused", None)  # the other label files were not read
-    for rule_id, hit in hits_in_tree(tree) if judgements else ():
-        if severity(RULES[rule_id], policy):
-            judgements[0].hits.setdefault(rule_id, []).append(hit)
-    if judgements and severity(RULES["cache-stale"], policy) and (stale := [*stale_caches(tree)]):
-        judgements[0].hits["cache-stale"] = stale
+    for rule in RULES.values() if judgements else ():
+        if rule.check_tree and severity(rule, policy) and (hits := list(rule.check_tree(tree))):
+            judgements[0].hits[rule.id] = hits
     return judgements
 
 

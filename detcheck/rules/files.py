@@ -4,26 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from detcheck.formats.tree import Tree
-from detcheck.model import paths
 from detcheck.model.parts import Naming
 from detcheck.model.tables import EntryFlag
 from detcheck.rules.registry import Hit, noted, rule
 from detcheck.rules.scene import Scene
-
-
-def hits_in_tree(tree: Tree) -> Iterator[tuple[str, Hit]]:
-    """What the walk met, by rule id."""
-    focus = tree.focus or ""
-    for note in tree.notes:
-        if paths.is_within(note.path, focus):
-            yield note.rule, Hit(note.message, file=note.path)
-    for path, folder in tree.folders.items():
-        for name in folder.strays if paths.is_within(path, focus) else ():
-            yield (
-                "stray-file",
-                Hit("was left by a system or an editor", file=paths.join(path, name)),
-            )
 
 
 @noted("label-unreadable", "error", fix="set it and its image aside")
@@ -92,52 +76,6 @@ def label_ambiguous(scene: Scene) -> Iterator[Hit]:
         yield Hit(f"the label fits both {scene.links.remark[entry]}", entry)
 
 
-@noted("stray-file", "info", fix="leave it out")
-def stray_file() -> None:
-    """A system or an editor left a file among the data.
-
-    ## Why it matters
-    Loaders that take every `*.xml` or `*.jpg` fail on it. detcheck never reads it as data.
-
-    ## Example
-    `._0001.xml`, `.DS_Store`, `__MACOSX`, `.ipynb_checkpoints`.
-
-    ## Fix
-    Leaves it out of the copy.
-    """
-
-
-@noted("link-broken", "warning", fix="leave it out")
-def link_broken() -> None:
-    """A symbolic link leads nowhere or in a loop, or a file is a FIFO or a device.
-
-    ## Why it matters
-    Data that was meant to be there is not, and a loader that walks the folder may never finish.
-
-    ## Example
-    `images -> /mnt/old-disk/images`. A label or an image with this fault is `label-unreadable` or
-    `image-unreadable`.
-
-    ## Fix
-    Leaves it out of the copy.
-    """
-
-
-@noted("folder-unreadable", "error")
-def folder_unreadable() -> None:
-    """A folder cannot be listed, or is nested too deeply.
-
-    ## Why it matters
-    Whatever it holds was not checked, and a trainer cannot read it either.
-
-    ## Example
-    A folder that belongs to another user.
-
-    ## Fix
-    Refuses to run, since the copy would lack its files. Exclude it if it holds no data.
-    """
-
-
 @rule("label-missing", "info", requires="images")
 def label_missing(scene: Scene) -> Iterator[Hit]:
     """An image has no label file or entry.
@@ -178,33 +116,3 @@ def image_no_boxes(scene: Scene) -> Iterator[Hit]:
     empty = (scene.entries.file >= 0) & dataset.usable & (dataset.box_counts == 0)
     for entry in np.flatnonzero(empty & (scene.entries.flags & EntryFlag.SHARED_ID == 0)).tolist():
         yield Hit("the image has no boxes", entry)
-
-
-@noted("layout-unsupported", "warning")
-def layout_unsupported() -> None:
-    """The labels lie where the trainer will not look.
-
-    ## Why it matters
-    The trainer finds no labels, and learns every image as background or stops.
-
-    ## Example
-    A data.yaml whose labels lie inside `images/`; Ultralytics looks in `labels/`.
-
-    ## Fix
-    Keeps the layout. `detcheck export` lays the files out as trainers expect.
-    """
-
-
-@noted("split-missing", "info")
-def split_missing() -> None:
-    """A config names a training or validation split that is not there.
-
-    ## Why it matters
-    The trainer stops at its start, unless the split lives on another machine.
-
-    ## Example
-    `val: ../valid/images` in an export that has no validation images.
-
-    ## Fix
-    Keeps it. `detcheck export --split` makes the splits.
-    """

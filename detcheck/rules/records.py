@@ -1,6 +1,7 @@
 """Rules about how records are written, and COCO's ids."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def id_duplicate(scene: Scene) -> Iterator[Hit]:
     """
     dataset, boxes = scene.dataset, scene.boxes
     ids = dataset.labels.annotations.id
-    for start, stop in zip(dataset.first_box[:-1], dataset.first_box[1:], strict=True):
+    for start, stop in pairwise(dataset.first_box if len(ids) else ()):
         own = ids[start:stop]
         if not (own[1:] > own[:-1]).all():
             repeated = boxes.flags[start:stop] & (BoxFlag.NO_ID | BoxFlag.MALFORMED) == 0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from detcheck.formats.tree import Tree
 from detcheck.model.findings import Severity
 from detcheck.model.tables import Mask
 from detcheck.rules.scene import Block, Scene
@@ -29,6 +30,7 @@ class Hit(NamedTuple):
 # Which rows of a block are at fault, and the message for one of them.
 Marked = tuple[Mask, Callable[[int], str | Hit]]
 SceneCheck = Callable[[Scene], Iterable[Hit]]
+TreeCheck = Callable[[Tree], Iterable[Hit]]
 BlockCheck = Callable[[Block], Marked]
 
 
@@ -43,6 +45,7 @@ class Rule:
     check: SceneCheck | None = None
     check_block: BlockCheck | None = None
     exclusive: bool = False  # a box gets one finding at most from the exclusive rules
+    check_tree: TreeCheck | None = None
 
     @property
     def summary(self) -> str:
@@ -83,6 +86,19 @@ def noted(
     def register(page: Callable[[], None]) -> Callable[[], None]:
         RULES[id] = Rule(id, severity, fix, inspect.getdoc(page) or "")
         return page
+
+    return register
+
+
+def tree_rule(
+    id: str, severity: Severity, fix: str | None = None, on_by_default: bool = True
+) -> Callable[[TreeCheck], TreeCheck]:
+    """Declare a rule about files that belong to no one dataset."""
+
+    def register(check: TreeCheck) -> TreeCheck:
+        manual = inspect.getdoc(check) or ""
+        RULES[id] = Rule(id, severity, fix, manual, "labels", on_by_default, check_tree=check)
+        return check
 
     return register
 

@@ -7,8 +7,8 @@ import numpy as np
 from detcheck.model.image_facts import ImageState
 from detcheck.model.parts import Naming
 from detcheck.model.tables import BoxFlag, EntryFlag, Mask
+from detcheck.rules.layouts import darknet_label_folder, labels_elsewhere
 from detcheck.rules.scene import Scene
-from detcheck.rules.trainer_conditions import darknet_label_folder, labels_elsewhere
 from detcheck.trainers.catalogue import Reaction
 
 

@@ -9,8 +9,8 @@ from detcheck.trainers.box_conditions import BOX_CONDITIONS
 from detcheck.trainers.catalogue import PROFILES
 from detcheck.trainers.image_conditions import IMAGE_CONDITIONS
 from detcheck.trainers.log_search import search_log
-from detcheck.trainers.manual import updated_pages
 from detcheck.trainers.signatures import ANY_TRAINER, signatures
+from scripts.write_docs import updated_pages
 from tests.support import REPO
 
 REACTIONS = [reaction for profile in PROFILES.values() for reaction in profile.reactions]
@@ -48,4 +48,4 @@ def test_the_texts_shown_for_a_pattern_match_it():
 
 def test_the_manual_is_current():
     for page, text in updated_pages(REPO / "docs").items():
-        assert page.read_text(encoding="utf-8") == text, "python -m detcheck.trainers.manual docs"
+        assert page.read_text(encoding="utf-8") == text, "python scripts/write_docs.py"

@@ -1,14 +1,14 @@
-"""The tables of docs/trainers.md and docs/errors.md: `python -m detcheck.trainers.manual docs`."""
+"""Write the parts of docs/ that come from the rules, the profiles and the signatures."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from detcheck.reports.manual import level_of, rules_in_order, sections_of
 from detcheck.trainers.catalogue import PROFILES, Reaction
 from detcheck.trainers.profiles import effect
 from detcheck.trainers.signatures import ANY_TRAINER, Signature, signatures
 
-MARKER = "<!-- The rest is written by `python -m detcheck.trainers.manual docs`. -->\n"
+MARKER = "<!-- The rest is written by `python scripts/write_docs.py`. -->\n"
 
 _VERDICTS = {
     "data": "**The data causes this.**",
@@ -56,12 +56,22 @@ _WHEN = {
 
 def updated_pages(docs: Path) -> dict[Path, str]:
     """Each page, with what follows its marker written anew."""
-    parts = {"trainers.md": _trainers(), "errors.md": _errors()}
+    parts = {"rules.md": _rules(), "trainers.md": _trainers(), "errors.md": _errors()}
     pages = {}
     for name, lines in parts.items():
         opening = (docs / name).read_text(encoding="utf-8").partition(MARKER)[0]
         pages[docs / name] = opening + MARKER + "\n".join(lines) + "\n"
     return pages
+
+
+def _rules() -> Iterator[str]:
+    yield from ("", _row("rule", "level", "when"), _row("---", "---", "---"))
+    for rule in rules_in_order():
+        yield _row(f"[{rule.id}](#{rule.id})", level_of(rule), rule.summary)
+    for rule in rules_in_order():
+        yield from ("", f"## {rule.id}", "", rule.summary)
+        for heading, text in sections_of(rule):
+            yield from ("", f"**{heading}.** {text}")
 
 
 def _trainers() -> Iterator[str]:
@@ -111,5 +121,5 @@ def _row(*cells: str) -> str:
 
 
 if __name__ == "__main__":
-    for page, text in updated_pages(Path(sys.argv[1])).items():
+    for page, text in updated_pages(Path(__file__).resolve().parent.parent / "docs").items():
         page.write_text(text, encoding="utf-8", newline="\n")

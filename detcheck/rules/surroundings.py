@@ -1,0 +1,99 @@
+"""Rules about what lies around the data: clutter, bad links, caches."""
+
+import os
+from collections.abc import Iterator
+
+from detcheck.formats.tree import Tree
+from detcheck.model import paths
+from detcheck.rules.registry import Hit, tree_rule
+
+
+@tree_rule("stray-file", "info", fix="leave it out")
+def stray_file(tree: Tree) -> Iterator[Hit]:
+    """A system or an editor left a file among the data.
+
+    ## Why it matters
+    Loaders that take every `*.xml` or `*.jpg` fail on it. detcheck never reads it as data.
+
+    ## Example
+    `._0001.xml`, `.DS_Store`, `__MACOSX`, `.ipynb_checkpoints`.
+
+    ## Fix
+    Leaves it out of the copy.
+    """
+    for path, folder in tree.folders.items():
+        for name in folder.strays if paths.is_within(path, tree.focus or "") else ():
+            yield Hit("was left by a system or an editor", file=paths.join(path, name))
+
+
+@tree_rule("link-broken", "warning", fix="leave it out")
+def link_broken(tree: Tree) -> Iterator[Hit]:
+    """A symbolic link leads nowhere or in a loop, or a file is a FIFO or a device.
+
+    ## Why it matters
+    Data that was meant to be there is not, and a loader that walks the folder may never finish.
+
+    ## Example
+    `images -> /mnt/old-disk/images`. A label or an image with this fault is `label-unreadable` or
+    `image-unreadable`.
+
+    ## Fix
+    Leaves it out of the copy.
+    """
+    return _met_by_the_walk(tree, "link-broken")
+
+
+@tree_rule("folder-unreadable", "error")
+def folder_unreadable(tree: Tree) -> Iterator[Hit]:
+    """A folder cannot be listed, or is nested too deeply.
+
+    ## Why it matters
+    Whatever it holds was not checked, and a trainer cannot read it either.
+
+    ## Example
+    A folder that belongs to another user.
+
+    ## Fix
+    Refuses to run, since the copy would lack its files. Exclude it if it holds no data.
+    """
+    return _met_by_the_walk(tree, "folder-unreadable")
+
+
+@tree_rule("cache-stale", "warning", fix="leave it out", on_by_default=False)
+def cache_stale(tree: Tree) -> Iterator[Hit]:
+    """A trainer's label cache is older than the labels.
+
+    ## Why it matters
+    The trainer may go on using the labels as they were. py-faster-rcnn never looks at them again,
+    and Ultralytics misses an edit that keeps the files' total size.
+
+    ## Example
+    `labels/train.cache` beside a `labels/train/` that was edited since.
+
+    ## Fix
+    The copy leaves every such cache out. In place, delete it.
+    """
+    for path in tree.files():
+        if path.endswith(".cache"):
+            folder = path.removesuffix(".cache")
+            labels = [paths.join(folder, name) for name in tree[folder].texts]
+        elif path.endswith(("_roidb.pkl", "annots.pkl")):
+            labels = [paths.join(at, name) for at in tree.folders for name in tree[at].xmls]
+        else:
+            continue
+        written = _modified(tree, path)
+        if newer := next((label for label in labels if _modified(tree, label) > written), None):
+            yield Hit(f"the cache is older than {newer}", file=path)
+
+
+def _modified(tree: Tree, path: str) -> float:
+    try:
+        return os.path.getmtime(tree.locate(path))
+    except OSError:  # a dangling link, which has a finding of its own
+        return 0.0
+
+
+def _met_by_the_walk(tree: Tree, rule: str) -> Iterator[Hit]:
+    for note in tree.notes:
+        if note.rule == rule and paths.is_within(note.path, tree.focus or ""):
+            yield Hit(note.message, file=note.path)
