@@ -105,7 +105,7 @@ def test_images_option_with_a_config_keeps_the_splits(tmp_path):
     options = {"images": tmp_path / "pictures"}
     assert seen(sketch.root, **options) == (LAYOUTS["yolo_ultralytics"].expected, [])
     detcheck.fix(sketch.root, tmp_path / "copy", **options)
-    assert seen(tmp_path / "copy")[0] == LAYOUTS["yolo_ultralytics"].expected
+    assert seen(tmp_path / "copy") == (LAYOUTS["yolo_ultralytics"].expected, [])
 
 
 def test_a_label_file_answers_to_a_config_above_its_dataset(tmp_path):
