@@ -70,7 +70,7 @@ def read_header(source: Source) -> Header:
     width, height, depth, colour, filtering, interlaced = _IHDR.unpack_from(source.head, 16)
     if (colour, depth) not in _MODES or filtering:
         raise BadHeader
-    metadata = {}
+    metadata: dict[bytes, bytes] = {}
     has_data = ended = False
     for kind, start, end in chunks(source):
         if kind == b"IDAT":
@@ -85,7 +85,7 @@ def read_header(source: Source) -> Header:
             if not has_data and zlib.crc32(framed[:-4]) != int.from_bytes(framed[-4:], "big"):
                 raise BadHeader
             if kind == b"eXIf":
-                metadata[kind] = framed[4:-4]
+                metadata.setdefault(kind, framed[4:-4])
             elif kind in TEXT_KINDS and framed.startswith((XMP_KEY, HEX_EXIF_KEY), 4):
                 key, text = read_text(kind, framed[4:-4])
                 metadata[key] = text

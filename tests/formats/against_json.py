@@ -19,7 +19,7 @@ def check_against_json(data):
         assert is_unreadable(labels)
         return
     if is_unreadable(labels):
-        assert not _is_dataset(document), labels.notes
+        assert not _is_dataset(document) or _repeats_a_list(data), labels.notes
         return
     images, annotations = document["images"], document.get("annotations") or []
     assert len(labels.entries) == len(images) + 1
@@ -46,6 +46,12 @@ def _is_dataset(document):
         any(isinstance(item, dict) and field in item for item in document[key])
         for key, field in wanted.items()
     )
+
+
+def _repeats_a_list(data):
+    """`json` forgets the earlier value. The reader refuses the file if that one is no list."""
+    keys = [key for key, _ in json.loads(data.decode("utf-8-sig"), object_pairs_hook=list)]
+    return any(keys.count(key) > 1 for key in _LISTS)
 
 
 def _check_image(entries, entry, image):

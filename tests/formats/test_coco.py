@@ -107,6 +107,7 @@ REFUSED = {
     "no-images": (coco(annotation(), images=None), "no `images` list"),
     "no-image-ids": (coco(annotation(), images=[{"file_name": "a.jpg"}]), "no ids"),
     "categories-as-a-map": (coco(annotation(), categories={"1": "cat"}), "categories"),
+    "key-given-twice": ('{"annotations": {}, ' + coco(annotation())[1:], "annotations"),
     "endless-number": (coco(annotation(area="?")).replace('"?"', "1" * 5000), "Python refuses"),
 }
 

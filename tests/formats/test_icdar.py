@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from detcheck.model.tables import BoxFlag
@@ -58,3 +60,11 @@ def test_spaces_become_commas(numbers):
     document = open_document("icdar", text)
     document.tidy()
     assert document.dump().decode() == f"{numbers},two words\n"
+
+
+def test_fewer_points_leave_a_spaced_lines_text_alone():
+    text = f"{CURVE.replace(',', ' ')}, word"
+    (place,), document = places(read("icdar", text)), open_document("icdar", text)
+    shape = document.shape(place)
+    document.update(place, replace(shape, polygons=(shape.polygons[0][::2],)))
+    assert open_document("icdar", document.dump()).shape(place).text == "word"

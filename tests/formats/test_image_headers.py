@@ -4,7 +4,7 @@ import pytest
 
 from detcheck.model.image_facts import ImageState
 from tests.formats.against_pillow import check_against_pillow
-from tests.images.pictures import encoded, facts, scene
+from tests.images.pictures import encoded, exif, facts, scene, with_last_chunk
 
 JPEG = encoded(scene(size=(24, 16)))
 PNG = encoded(scene(size=(24, 16)), "PNG")
@@ -21,4 +21,10 @@ CASES = {
 @pytest.mark.parametrize(("data", "state"), CASES.values(), ids=list(CASES))
 def test_states(data, state):
     assert facts(data)["state"] == state
+    check_against_pillow(data)
+
+
+def test_a_second_exif_chunk_does_not_hide_the_first():
+    data = with_last_chunk(encoded(scene(), "PNG", exif=exif(6)), b"eXIf", b"")
+    assert facts(data)["orientation"] == 6
     check_against_pillow(data)

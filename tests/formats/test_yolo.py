@@ -36,6 +36,7 @@ def test_forms(text, keypoints, flags):
 UNTIDY = {
     "mark": f"\ufeff{ROW}\n{ROW}\n",
     "mark-inside-a-line": f"{ROW}\\n\ufeff{ROW}\n",
+    "mark-inside-a-literal-newline": f"{ROW}\\\ufeffn{ROW}\n",
     "decimal-commas": f"0 0,5 0,5 0,25 0,5\n{ROW}\n",
     "commas": f"0, 0.5,0.5,0.25,0.5\n{ROW}\n",
     "semicolons": f"0;0,5;0,5;0,25;0,5\n{ROW}\n",

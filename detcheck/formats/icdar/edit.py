@@ -48,7 +48,8 @@ class IcdarDocument(Document):
         if len(numbers) == len(record.spans):
             edits = dict(zip(record.spans, numbers, strict=True))
         else:
-            edits = {(record.spans[0][0], record.spans[-1][1]): ",".join(numbers)}
+            gap = " " if record.spaced else ","
+            edits = {(record.spans[0][0], record.spans[-1][1]): gap.join(numbers)}
         self._write(place.record, splice(line, edits))
 
     def drop(self, place: Place) -> None:

@@ -28,8 +28,7 @@ def split_rows(line: str) -> list[str]:
     """Several, if a literal \\n joins them; none, if the line is blank."""
     if line.isascii() and "\\" not in line:
         return [line] if line.strip() else []
-    pieces = (piece.replace(BOM, "") for piece in LITERAL_NEWLINE.split(line))
-    return list(filter(str.strip, pieces))
+    return list(filter(str.strip, LITERAL_NEWLINE.split(line.replace(BOM, ""))))
 
 
 def parse_row(line: str, keypoints: KeypointShape) -> Row:
