@@ -17,5 +17,8 @@ def main() -> None:
     from detcheck.cli.commands import app
     from detcheck.cli.output import ending_cleanly
 
-    with ending_cleanly():
-        app(prog_name="detcheck")
+    try:
+        with ending_cleanly():
+            app(prog_name="detcheck")
+    finally:
+        gc.freeze()  # spares the last collection, which would visit everything

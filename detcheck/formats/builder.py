@@ -1,7 +1,9 @@
 """Collecting what a reader finds into tables."""
 
 import re
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from math import nan
 
 import numpy as np
@@ -10,7 +12,7 @@ from detcheck.formats.polygons import measure
 from detcheck.model import limits
 from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import Boxes, BoxFlag, Entries, EntryFlag, Floats, Labels, Note
-from detcheck.runtime.files import Unreadable, decode, map_files, read_bytes
+from detcheck.runtime.files import Unreadable, decode, map_files, read_small
 
 BOM = "\ufeff"
 NO_BOX = (nan, nan, nan, nan)
@@ -28,11 +30,21 @@ def read_each(paths: Sequence[str]) -> list[bytes | Unreadable]:
 
     def read(path: str) -> bytes | Unreadable:
         try:
-            return read_bytes(path, limits.IMAGE_LABEL_BYTES)
+            return read_small(path, limits.IMAGE_LABEL_BYTES)
         except Unreadable as error:
             return error
 
     return map_files(read, paths)
+
+
+def as_floats(lists: Iterable[Sequence[float]]) -> Floats:
+    """Their numbers in one read-only array, in half the time that numpy takes."""
+    return np.frombuffer(b"".join([_packer(len(numbers))(*numbers) for numbers in lists]))
+
+
+@lru_cache(maxsize=1024)
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}d").pack
 
 
 def split_lines(text: str) -> list[str]:
@@ -155,17 +167,15 @@ class Builder:
         boxes = Boxes(
             np.repeat(np.arange(len(entries), dtype=np.int32), counts),
             np.array(self._lines, np.int32),
-            _floats(self._numbers).reshape(-1, 4),
+            as_floats([self._numbers]).copy().reshape(-1, 4),
             np.fromiter(map(words.__getitem__, self._words), np.int32, len(self._words)),
             np.array(self._flags, np.uint32),
         )
         if self._polygon_boxes:
             rows = np.array(self._polygon_boxes)
             sizes = np.array(self._polygon_sizes)
-            boxes.xyxy[rows], faults = measure(_floats(self._polygon_numbers), sizes, self._text)
+            boxes.xyxy[rows], faults = measure(
+                as_floats([self._polygon_numbers]), sizes, self._text
+            )
             boxes.flags[rows] |= faults
         return Labels(entries, boxes, list(words), notes=self._notes)
-
-
-def _floats(numbers: list[float]) -> Floats:
-    return np.fromiter(numbers, np.float64, len(numbers))

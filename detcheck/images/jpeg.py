@@ -1,6 +1,7 @@
 """The markers of a JPEG: its header, and where its data ends."""
 
 import re
+import struct
 from dataclasses import dataclass
 
 from detcheck.images import orientation
@@ -19,6 +20,9 @@ _PROGRESSIVE_FRAMES = (0xC2, 0xCA)
 _HIERARCHICAL_FRAMES = (0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF)  # which libjpeg never decodes
 _WITHOUT_LENGTH = frozenset(range(0xD0, 0xDA))
 _MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+_PLAIN_SEGMENTS = frozenset({0xC4, 0xDB, 0xDD, 0xE0, 0xE2, 0xED, 0xEE, 0xFE})
+_SCAN_START = b"\xff\xda\x00"
+_FRAME = struct.Struct(">HBHHB")
 _WINDOW_BYTES = 4096
 _HEADER_MARKER = re.compile(rb"\xff[^\x00\xff]")
 _DATA_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # not stuffing, fill or a restart
@@ -48,8 +52,32 @@ class Header:
         return 8 * max(1, *(s >> 4 for s in sampling)), 8 * max(1, *(s & 15 for s in sampling))
 
 
+def match_header(head: bytes) -> tuple[str, int, int, int] | None:
+    """The fast path, for a header with no EXIF and nothing odd; None for any other.
+
+    Gives the mode, the width, the height and where the data starts.
+    """
+    at, frame = 2, 0
+    try:
+        while head[at] == 0xFF:
+            marker = head[at + 1]
+            if marker == 0xC0 or marker == 0xC2:
+                frame = at
+            elif marker not in _PLAIN_SEGMENTS:
+                break
+            at += 2 + (head[at + 2] << 8 | head[at + 3])
+        if not frame or head[at : at + 3] != _SCAN_START or head[at + 3] < 2:
+            return None
+        length, bits, height, width, components = _FRAME.unpack_from(head, frame + 2)
+    except (IndexError, struct.error):
+        return None
+    if length < 11 or bits != 8 or components not in _MODES or head[:2] != START:
+        return None
+    return _MODES[components], width, height, at + 2 + head[at + 3]
+
+
 def read_header(source: Source) -> Header:
-    """Walk the segments up to the first scan. This runs for every JPEG, so it is one flat loop."""
+    """Walk the segments up to the first scan."""
     window, base, at = source.head, 0, 2
     last = len(window) - 4
     segments = []

@@ -60,6 +60,16 @@ def describe(source: Source, deep: bool = False) -> Picture:
     return Picture(state=ImageState.NOT_AN_IMAGE if source.size else ImageState.EMPTY)
 
 
+def ordinary_row(head: bytes, tail: bytes, size: int) -> Row | None:
+    """The fast path, for a plain JPEG that ends properly; None for any other file."""
+    if tail[-2:] != jpeg.END or not (header := jpeg.match_header(head)):
+        return None
+    mode, width, height, data_start = header
+    if not 0 < width * height <= IMAGE_PIXELS or size - len(jpeg.END) <= data_start:
+        return None
+    return 0, "JPEG", mode, width, height, 1, False, 0, 0, 0, size, _fingerprint(head, tail, size)
+
+
 def _probe_file(deep: bool, path: str) -> Row:
     try:
         descriptor = os.open(path, READ_FLAGS)
@@ -77,7 +87,8 @@ def _probe_file(deep: bool, path: str) -> Row:
             head = os.read(descriptor, _HEAD_BYTES)
             os.lseek(descriptor, size - _END_BYTES, os.SEEK_SET)
             tail = os.read(descriptor, _END_BYTES)
-        return _row(Source(head, tail, size, descriptor), deep)
+        row = None if deep else ordinary_row(head, tail, size)
+        return row or _row(Source(head, tail, size, descriptor), deep)
     except (OSError, MemoryError):
         return _as_row(Picture(state=ImageState.CANNOT_OPEN), 0, 0, deep)
     finally:
@@ -91,9 +102,12 @@ def _why_unopened(path: str) -> ImageState:
 
 
 def _row(source: Source, deep: bool) -> Row:
-    ends = source.head[:_END_BYTES] + source.tail[-_END_BYTES:]
-    fingerprint = xxhash.xxh3_64_intdigest(ends, source.size)
+    fingerprint = _fingerprint(source.head, source.tail, source.size)
     return _as_row(describe(source, deep), source.size, fingerprint, deep)
+
+
+def _fingerprint(head: bytes, tail: bytes, size: int) -> int:
+    return xxhash.xxh3_64_intdigest(head[:_END_BYTES] + tail[-_END_BYTES:], size)
 
 
 def _as_row(picture: Picture, size: int, fingerprint: int, deep: bool) -> Row:

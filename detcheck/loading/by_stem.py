@@ -33,7 +33,8 @@ def link_by_stem(tree: Tree, part: Part, labels: Labels, links: Links, gallery: 
     rows = gallery.unclaimed(links)
     more = Links.blank(len(rows))
     more.image[:], more.splits[:] = rows, splits[rows]
-    more.naming[np.isin(rows, matcher.rivals)] = Naming.AMBIGUOUS
+    rivals = set(matcher.rivals)
+    more.naming[[row in rivals for row in rows.tolist()]] = Naming.AMBIGUOUS
     return add_unlabelled(labels, links, more)
 
 

@@ -47,6 +47,20 @@ def read_bytes(path: str, limit: int) -> bytes:
         raise Unreadable(f"cannot be read: {error.strerror}") from error
 
 
+def read_small(path: str, limit: int) -> bytes:
+    """`read_bytes` for files that come by the thousand, with one system call fewer."""
+    try:
+        descriptor = os.open(path, READ_FLAGS)
+        try:
+            data = os.read(descriptor, _FIRST_READ)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        data = b""
+    # A FIFO gives nothing, and a device or a large file all that was asked for.
+    return data if 0 < len(data) < _FIRST_READ else read_bytes(path, limit)
+
+
 def read_head(path: str, size: int = 4096) -> bytes:
     """The start of a file, to tell what it is; empty if it cannot be read."""
     try:

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from detcheck.formats.builder import NO_BOX
+from detcheck.formats.builder import NO_BOX, as_floats
 from detcheck.formats.coco import rle
 from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id
-from detcheck.formats.coco.outline import item_starts, lines_at, loads, split_items
+from detcheck.formats.coco.outline import count_lines, item_starts, lines_at, loads, split_items
 from detcheck.formats.jsontext import to_number, to_numbers
 from detcheck.formats.polygons import measure
 from detcheck.model.tables import Annotations, Boxes, BoxFlag, Floats, Note, Rows
@@ -52,7 +52,7 @@ class Run:
 def read_run(text: bytes, fast: bool = True) -> Run:
     """`text` is annotations with the commas between them."""
     array = b"[" + text + b"]"
-    newlines = text.count(b"\n")
+    newlines = count_lines(text, 0, len(text))
     records = _decoded(_decode_all, array) if fast else None
     if records is None:
         return _read_one_by_one(array, newlines, fast)
@@ -198,8 +198,7 @@ def _measure_masks(records: list[_Annotation]) -> tuple[Floats, Any]:
         flags[list(masks)] = np.where(np.isnan(found[:, 0]), BoxFlag.BAD_MASK, BoxFlag.RUN_LENGTH)
     if polygons:
         sizes = np.fromiter(map(len, polygons), np.int64, len(polygons))
-        numbers = np.fromiter(chain.from_iterable(polygons), np.float64, int(sizes.sum()))
-        bounds, faults = measure(numbers, sizes, text=False)
+        bounds, faults = measure(as_floats(polygons), sizes, text=False)
         bounds[faults & BoxFlag.BAD_POLYGON != 0] = nan
         rows, starts = np.unique(owners, return_index=True)
         flags[rows] = np.bitwise_or.reduceat(faults, starts)

@@ -99,6 +99,12 @@ def item_starts(data: bytes, items: Sequence[Raw], position: int) -> list[int]:
     return starts
 
 
+def count_lines(data: bytes, start: int, end: int) -> int:
+    """Most large files are one line, which `find` tells far sooner than `count`."""
+    first = data.find(b"\n", start, end)
+    return data.count(b"\n", first, end) if first >= 0 else 0
+
+
 def lines_at(data: bytes, starts: Sequence[int], first_line: int) -> NDArray[np.int32]:
     breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == 10)
     return (first_line + np.searchsorted(breaks, starts)).astype(np.int32)

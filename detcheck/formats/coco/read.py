@@ -13,7 +13,7 @@ from detcheck.formats.base import Spread
 from detcheck.formats.builder import Builder, unreadable_file
 from detcheck.formats.coco.annotations import Run, read_run
 from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id
-from detcheck.formats.coco.outline import NotCoco, Outline, lines_at, loads
+from detcheck.formats.coco.outline import NotCoco, Outline, count_lines, lines_at, loads
 from detcheck.formats.jsontext import to_number
 from detcheck.model import limits
 from detcheck.model.errors import CannotRun
@@ -114,7 +114,7 @@ def _refusal(outline: Outline, lack: str) -> Unreadable:
 def _records(outline: Outline, items: list[Raw]) -> tuple[list[Any], list[int]]:
     start, end = outline.stretch(items)
     text = outline.data[start:end]
-    first_line = outline.data.count(b"\n", 0, start) + 1
+    first_line = count_lines(outline.data, 0, start) + 1
     lines = [first_line] * len(items)
     if b"\n" in text:
         starts = [span[0] - start for span in outline.spans(items)]
@@ -196,7 +196,7 @@ def _stretches(outline: Outline, path: str, size: int) -> tuple[list[_Stretch], 
         if end - start > _ANNOTATION_BYTES and max(map(len, own)) > _ANNOTATION_BYTES:
             raise Unreadable(f"has an annotation over the limit of {_ANNOTATION_BYTES >> 20} MB")
         stretches.append(_Stretch(path, start, end))
-        gaps.append(outline.data.count(b"\n", previous, start))
+        gaps.append(count_lines(outline.data, previous, start))
         previous = end
     return stretches, gaps
 

@@ -1,12 +1,11 @@
 """Reading YOLO label files into tables."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
 
 from detcheck.formats.base import KeypointShape
-from detcheck.formats.builder import BOM, Builder, is_number, read_each, record_lines
+from detcheck.formats.builder import BOM, Builder, as_floats, is_number, read_each, record_lines
 from detcheck.formats.yolo.rows import BOX, MALFORMED, POLYGON, Row, parse_row, split_rows
 from detcheck.model.limits import IMAGE_RECORDS
 from detcheck.model.tables import Boxes, BoxFlag, Entries, Labels, Rows, counting_up
@@ -16,7 +15,7 @@ from detcheck.runtime.files import Unreadable
 _DIGITS = b"0123456789"
 _PLAIN_ROW = b" . . . .\n"  # what is left of an ordinary row without its digits
 _LARGEST_ORDINARY = IMAGE_RECORDS * len(b"0 0 0 0 0\n")  # too small to be past any limit
-_PLAIN_COLUMNS = np.dtype([("class", np.int32), ("box", np.float64, 4)])
+_COMMAS = bytes.maketrans(b" \n", b",,")
 
 
 def read_files(paths: Sequence[str], keypoints: KeypointShape) -> Labels:
@@ -39,9 +38,8 @@ def read_contents(contents: Sequence[bytes | Unreadable], keypoints: KeypointSha
                 counts.append(count)
                 continue
         others.append(index)
-    try:
-        fast = _read_ordinary(b"".join(texts), np.array(counts, np.int64))
-    except ValueError:
+    fast = _read_ordinary(b"".join(texts), np.array(counts, np.int64))
+    if fast is None:
         return read_line_by_line(contents, keypoints)
     if not others:
         return fast
@@ -72,20 +70,25 @@ def _is_box_rows(marks: bytes, count: int) -> bool:
     return whole_classes and marks.translate(None, b".-e") == b"    \n" * count
 
 
-def _read_ordinary(text: bytes, counts: Rows) -> Labels:
-    total = int(counts.sum())
-    rows = np.zeros(0, _PLAIN_COLUMNS)
-    if total:
-        rows = np.loadtxt(io.BytesIO(text), _PLAIN_COLUMNS, delimiter=" ", comments=None, ndmin=1)
-    classes, label = np.unique(rows["class"], return_inverse=True)
+def _read_ordinary(text: bytes, counts: Rows) -> Labels | None:
+    """None if a number is not spelled as JSON spells it."""
+    from msgspec import DecodeError, json  # its parser is five times as quick as np.loadtxt's
+
+    try:
+        numbers = json.decode(b"[%s]" % text[:-1].translate(_COMMAS), type=list[float])
+    except DecodeError:
+        return None
+    rows = as_floats([numbers]).reshape(-1, 5)
+    total = len(rows)
+    classes, label = np.unique(rows[:, 0], return_inverse=True)
     with np.errstate(all="ignore"):
-        centre, half = rows["box"][:, :2], rows["box"][:, 2:] / 2
+        centre, half = rows[:, 1:3], rows[:, 3:] / 2
         xyxy = np.concatenate([centre - half, centre + half], axis=1)
     files = np.arange(len(counts), dtype=np.int32)
     lines = (counting_up(counts) + 1).astype(np.int32)
     flags = np.zeros(total, np.uint32)
     boxes = Boxes(np.repeat(files, counts), lines, xyxy, label.astype(np.int32), flags)
-    return Labels(Entries.blank(files), boxes, list(map(str, classes.tolist())))
+    return Labels(Entries.blank(files), boxes, list(map(number, classes.tolist())))
 
 
 def _add_file(builder: Builder, lines: list[str], keypoints: KeypointShape) -> None:
