@@ -134,6 +134,10 @@ def repair_settings(
         RepairOptions.max_loss if max_loss is None else max_loss,
         in_place,
     )
+    if not repair.min_size >= 0:
+        raise CannotRun(f"--min-size is {repair.min_size:g}.", "Give a number of pixels.")
+    if in_place and options.get("link"):
+        raise CannotRun("--link is for a copy, and --in-place makes none.", "Leave one out.")
     if not 0 <= repair.max_loss <= 1:
         raise CannotRun(f"--max-loss is {repair.max_loss:g}.", "Give a fraction from 0 to 1.")
     if not all(name.strip() and name.isprintable() for name in repair.rename_classes.values()):
@@ -186,6 +190,14 @@ def require_destination(settings: Settings, out: str, link: Link | None) -> None
     if is_archive and link:
         raise CannotRun("--link cannot lead into an archive.", "Unpack it, or leave out --link.")
     check_destination(out, path)
+    if os.path.isfile(path) and not is_archive:
+        # A new folder beside the file is fine, unless the images are there too.
+        tree = open_tree(path, settings.read)
+        top = tree.path_of(os.path.abspath(out)).split("/")[0]
+        if top in tree.folders and any(tree[below].names for below in tree.below(top)):
+            check_destination(out, tree.locate(top))
+        elif tree[""].images:
+            check_destination(out, tree.root)
     if settings.read.images:
         check_destination(out, settings.read.images)
 

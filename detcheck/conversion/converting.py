@@ -85,7 +85,8 @@ def convert(
     for collection in collections:
         _require_sizes(collection, to)
     omitted = Output()
-    collection = merge([_with_backgrounds(each) for each in collections], omitted.changes)
+    collections = [_with_backgrounds(each, resplit=plan is not None) for each in collections]
+    collection = merge(collections, omitted.changes)
     pictures = sorted(collection.pictures, key=lambda picture: picture.path)
     pictures = _writable(pictures, to, trainer, omitted)
     if not pictures:
@@ -127,11 +128,26 @@ def _require_sizes(collection: Collection, to: str) -> None:
                 )
 
 
-def _with_backgrounds(collection: Collection) -> Collection:
-    """Only YOLO trainers take an image with no label for a background; others never see it."""
+def _with_backgrounds(collection: Collection, resplit: bool) -> Collection:
+    """YOLO trainers take an image with no label for a background, if it is in a split they read."""
     if collection.format != "yolo":
         return collection
-    pictures = [p if p.labelled else replace(p, labelled=True) for p in collection.pictures]
+    labelled = [picture for picture in collection.pictures if picture.labelled]
+    splits = {split for picture in labelled for split in picture.splits or [None]}
+    sources = {picture.source for picture in labelled if picture.shapes}
+
+    def is_background(picture: Picture) -> bool:
+        # A split with no labels at all is there for predictions, and must not reach train.
+        stays = bool(picture.splits) and not resplit
+        in_use = stays or not splits.isdisjoint(picture.splits or [None])
+        return in_use and picture.source not in sources
+
+    pictures = [
+        replace(picture, labelled=True)
+        if not picture.labelled and is_background(picture)
+        else picture
+        for picture in collection.pictures
+    ]
     return replace(collection, pictures=pictures)
 
 

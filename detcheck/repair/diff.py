@@ -33,6 +33,12 @@ def unified_diff(path: str, old: bytes | None, new: bytes | None) -> bytes:
     return b"".join(pieces)
 
 
+def renaming(old: str, new: str) -> bytes:
+    """Goes after any unified diff, whose header git would take for this one's."""
+    names = [_name(path).rstrip(b"\t") for path in (f"a/{old}", f"b/{new}", old, new)]
+    return b"diff --git %s %s\nsimilarity index 100%%\nrename from %s\nrename to %s\n" % (*names,)
+
+
 def _hunks(before: list[bytes], after: list[bytes]) -> Iterator[Hunk]:
     """Skip equal lines, and at each difference look a little ahead for where they agree again."""
     old = new = 0

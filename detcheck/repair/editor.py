@@ -40,9 +40,10 @@ class Editor:
         self.held_files: set[int] = set()
         self.drops: dict[int, tuple[str, str, bool]] = {}  # by box: rule, reason, whether lost
         self.lists = ListEditor(self.dataset, workspace, self.record)
-        self._remover = Remover(scene, workspace, foreign)
+        self._remover = Remover(scene, scenes, workspace, foreign)
         self._foreign = foreign
         self._documents: dict[int, Document] = {}
+        self._changes: dict[tuple[int, str], Change] = {}  # by box and rule
         self._edited: set[int] = set()
         self._removed: dict[int, set[int]] = defaultdict(set)
 
@@ -50,6 +51,10 @@ class Editor:
         """Whether an entry may still be edited in this pass."""
         held = entry in self.held_entries or self.file_of(entry) in self.held_files
         return not held and entry not in self.aside
+
+    def would_cost_others(self, entry: int) -> bool:
+        """Whether setting an entry aside would take its image from another dataset's labels."""
+        return self.scene.traits.normalised and self._remover.is_shared(entry)
 
     def file_of(self, entry: int) -> int:
         return int(self.scene.entries.file[entry])
@@ -89,7 +94,12 @@ class Editor:
             trail = self._trail(file)
             trail.changed.add(trail.alive[place.record])
             self._edited.add(file)
-            self._record_box(box, rule, "changed", reason, before, after)
+            if earlier := self._changes.get((box, rule)):
+                earlier.after = after
+            else:
+                self._changes[box, rule] = self._record_box(
+                    box, rule, "changed", reason, before, after
+                )
 
     def drop(self, box: int, rule: str, reason: str, lost: bool = True) -> None:
         self.drops.setdefault(box, (rule, reason, lost))
@@ -127,7 +137,7 @@ class Editor:
             before = self._remove_label(entry, file, boxes, rule)
         for row in self.scene.sightings.listings.get(entry, ()) if dataset.part.lists else ():
             self.lists.rewrite(row, None, rule, reason)
-        images = self._remover.remove_images(entry, self.scenes)
+        images = self._remover.remove_images(entry)
         if path := dataset.label_path(entry) or next(iter(images), None):
             self._count(self.record(rule, path, "set-aside", reason, entry, before), boxes)
         self.ledger.lost[rule] += len(boxes) * lost
@@ -157,6 +167,12 @@ class Editor:
         for entry, boxes in by_entry.items():
             emptied = len(boxes) == self.dataset.box_counts[entry]
             emptied &= not self.scene.entries.flags[entry] & EntryFlag.NO_IMAGE
+            if emptied and self.options.in_place:
+                path = self.dataset.image_path(entry) or self.dataset.label_path(entry)
+                self.ledger.notes[f"last {path}"] = (
+                    f"The last box of {path} stays, as the image would become a background; "
+                    "`fix --out` sets it aside."
+                )
             if entry in self.aside or (emptied and self.options.in_place):
                 continue
             for box in boxes:
@@ -207,13 +223,14 @@ class Editor:
         reason: str,
         before: str | None,
         after: str | None = None,
-    ) -> None:
+    ) -> Change:
         entry = int(self.scene.boxes.entry[box])
         file = self.file_of(entry)
         change = self.record(rule, self.dataset.files[file], action, reason, entry, before, after)
         trail = self._trail(file)
         change.line = trail.lines[trail.alive[self.dataset.place(box).record]] or None
         self._count(change, [box])
+        return change
 
     def _count(self, change: Change, boxes: list[int]) -> None:
         change.boxes = len(boxes)

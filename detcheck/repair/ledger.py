@@ -39,6 +39,7 @@ class Ledger:
         self.lost: Counter[str] = Counter()  # by rule; exact duplicates and requests are not lost
         self.unparsed = 0  # an estimate of the boxes in unreadable files
         self.reused: list[int] = []  # the source's reused splits
+        self.notes: dict[str, str] = {}  # by topic, so that a later pass replaces its own
         self._boxes = boxes
 
     def count(self, found: int) -> BoxCount:

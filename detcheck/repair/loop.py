@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+import numpy as np
 
 from detcheck.formats.tree import Tree
 from detcheck.model import paths
+from detcheck.model.dataset import Dataset
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import Change
 from detcheck.model.options import RepairOptions
+from detcheck.model.splits import split_names
 from detcheck.repair.contents import Boundary, dataset_files
 from detcheck.repair.editor import Editor
 from detcheck.repair.fixes import FIXES
@@ -23,6 +29,7 @@ from detcheck.runtime.workers import Workers
 Judge = Callable[[Tree], list[Judgement]]
 
 _MOST_PASSES = 25
+_ABOUT_COPIES = ("split-leak", "image-duplicate")
 
 
 @dataclass
@@ -81,10 +88,17 @@ def clean(
             judgements = judge(workspace.tree())
     if options.rename_classes or options.drop_classes:
         run_pass(lambda editors, _: apply_requests(editors))
+    # Each waits until those before it have nothing left to do.
+    steps = [_fix, *[_drop_small] * bool(options.min_size), _fix_copies]
     for _ in range(_MOST_PASSES):
-        if not (run_pass(_fix) or (options.min_size and run_pass(_drop_small))):
+        if not any(map(run_pass, steps)):
             ledger.require_small_loss(options.max_loss)
-            return Cleaned(workspace, judgements, ledger, boundary, pictures.failures)
+            notes = [
+                *pictures.failures,
+                *ledger.notes.values(),
+                *_emptied(datasets, judgements, ledger),
+            ]
+            return Cleaned(workspace, judgements, ledger, boundary, notes)
     last = ledger.changes[-1]
     raise CannotRun(
         f"The fix for {last.rule} in {last.file} does not settle, so nothing was written.",
@@ -95,15 +109,41 @@ def clean(
 def _fix(editors: list[Editor], judgements: list[Judgement]) -> None:
     for editor, judgement in zip(editors, judgements, strict=True):
         for rule, fix in FIXES:
-            if rule in judgement.hits:
+            if rule in judgement.hits and rule not in _ABOUT_COPIES:
                 fix(editor, rule, judgement.hits[rule])
         if not editor.options.in_place:
             make_paths_portable(editor)
 
 
+def _fix_copies(editors: list[Editor], judgements: list[Judgement]) -> None:
+    """Last, so that the copy which is kept is not then lost to a fault of its own."""
+    for editor, judgement in zip(editors, judgements, strict=True):
+        for rule, fix in FIXES:
+            if rule in judgement.hits and rule in _ABOUT_COPIES:
+                fix(editor, rule, judgement.hits[rule])
+
+
 def _drop_small(editors: list[Editor], judgements: list[Judgement]) -> None:
     for editor in editors:
         drop_small_boxes(editor)
+
+
+def _emptied(source: list[Dataset], result: list[Judgement], ledger: Ledger) -> list[str]:
+    """A note for each split that has no image left. With none left at all, nothing is written."""
+
+    def labelled(datasets: list[Dataset]) -> list[int]:
+        own = (d.links.splits[(d.labels.entries.file >= 0) & d.usable] for d in datasets)
+        return [int(np.bitwise_or.reduce(splits)) for splits in own if len(splits)]
+
+    before, after = labelled(source), labelled([j.scene.dataset for j in result])
+    if not after and (gone := [c for c in ledger.changes if c.action == "set-aside"]):
+        raise CannotRun(
+            f"No image would be left, so nothing was written. {gone[0].file}: {gone[0].reason}.",
+            "`detcheck check` lists the faults.",
+        )
+    advice = "`detcheck export --split` makes new splits"
+    lost = split_names(reduce(or_, before, 0) & ~reduce(or_, after, 0))
+    return [f"No image is left in {name}; {advice}." for name in lost]
 
 
 def _clutter(tree: Tree) -> list[Change]:

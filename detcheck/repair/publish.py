@@ -1,13 +1,14 @@
 """Putting a repaired dataset on disk: as a copy, in place, or as a diff."""
 
 import os
+from pathlib import Path
 
 from detcheck.images.formats import EXTENSION_FORMATS
 from detcheck.model import paths
 from detcheck.model.findings import Change
 from detcheck.model.options import Link
 from detcheck.repair.contents import dataset_files
-from detcheck.repair.diff import unified_diff
+from detcheck.repair.diff import renaming, unified_diff
 from detcheck.repair.ledger import as_json_lines
 from detcheck.repair.loop import Cleaned
 from detcheck.repair.workspace import write_draft
@@ -56,7 +57,7 @@ def write_in_place(cleaned: Cleaned) -> None:
 
 
 def as_diff(cleaned: Cleaned) -> bytes:
-    """The changes to text files, by their paths in the source."""
+    """The changes to text files, by their paths in the source, and moves of set-aside images."""
     workspace, source = cleaned.workspace, cleaned.workspace.source
     pieces = []
     for path in sorted(workspace.written | workspace.gone | workspace.origins.keys()):
@@ -70,7 +71,19 @@ def as_diff(cleaned: Cleaned) -> bytes:
             pieces.append(unified_diff(path, old, None if path in workspace.gone else new))
         elif path not in workspace.gone:
             pieces.append(unified_diff(path, None, new))
-    return b"".join(pieces)
+    # An image that stayed without its label would be learned as background.
+    aside = (p for p in workspace.gone - set(workspace.origins.values()) if _is_image(p))
+    inside = sorted(path for path in map(workspace.origin, aside) if not paths.is_outside(path))
+    top = _place_in_repository(source.root)
+    moves = ((paths.join(top, p), paths.join(top, f".detcheck/set-aside/{p}")) for p in inside)
+    return b"".join([*pieces, *(renaming(old, new) for old, new in moves)])
+
+
+def _place_in_repository(root: str) -> str:
+    """git reads a rename's paths from the top of the repository, wherever it is run."""
+    folder = Path(root).resolve()
+    top = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), folder)
+    return paths.resolve("", folder.relative_to(top).as_posix())
 
 
 def _versions(cleaned: Cleaned, path: str) -> tuple[bytes, bytes]:

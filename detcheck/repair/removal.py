@@ -14,7 +14,14 @@ from detcheck.runtime.files import Unreadable, read_bytes
 
 
 class Remover:
-    def __init__(self, scene: Scene, workspace: Workspace, foreign: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        scenes: list[Scene],
+        workspace: Workspace,
+        foreign: Callable[[str], bool],
+    ) -> None:
+        self._others = [other.dataset for other in scenes if other is not scene]
         self._scene, self._dataset = scene, scene.dataset
         self._workspace, self._foreign = workspace, foreign
 
@@ -34,24 +41,25 @@ class Remover:
             return None, unparsed
         return data.decode(errors="backslashreplace"), unparsed
 
-    def remove_images(self, entry: int, scenes: list[Scene]) -> list[str]:
-        """Returns their paths. `scenes` are all the folder's datasets, which may share images."""
+    def is_shared(self, entry: int) -> bool:
+        """Whether another dataset in the folder labels an entry's image."""
         image = self._dataset.image_path(entry)
-        if self._scene.traits.file_per_image:
-            # Such a format has no list of its images, so one that stayed would be a background.
-            images = [image] if image else self._namesakes(entry)
-        else:
-            self._users[image] -= 1
-            others = (scene.dataset for scene in scenes if scene is not self._scene)
-            in_use = self._users[image] > 0 or any(image in d.labelled_images for d in others)
-            images = [image] if image and not in_use else []
+        return any(image in dataset.labelled_images for dataset in self._others)
+
+    def remove_images(self, entry: int) -> list[str]:
+        """Returns their paths. One that other labels use stays, unless YOLO would train on it."""
+        image = self._dataset.image_path(entry)
+        self._users[image] -= 1
+        images = [image] if image else self._namesakes(entry)
+        if (self._users[image] > 0 or self.is_shared(entry)) and not self._scene.traits.normalised:
+            return []
         for path in images:
             self._workspace.remove(path)
         return images
 
     def _namesakes(self, entry: int) -> list[str]:
         """The images of a label, under --labels-only."""
-        if not self._dataset.labels_only:
+        if not (self._dataset.labels_only and self._scene.traits.file_per_image):
             return []
         sources, number = self._dataset.part.sources, int(self._scene.links.source[entry])
         stem = sources[number].stems[entry - sum(len(s.names) for s in sources[:number])]

@@ -9,90 +9,93 @@ from detcheck.rules.frames import size_text
 from detcheck.rules.scene import Scene
 
 Decision = tuple[SizeMismatch | None, str]  # None sets the image aside
+Kind = tuple[object, ...]
 
 _A_PIXEL_OR_TWO = 2
 _SAME_SHAPE = 0.02
+_SLOPPY = 0.05  # of a side; an overhang this small is a careless box, and no evidence
 _MANY_BOXES = 20
+_FOLLOWERS = 10  # undecided images that one decided image can speak for
 _UNDECIDED = "it may be another picture; --size-mismatch rescale or keep-boxes decides"
 
 
 def decide_sizes(
     scene: Scene, entries: list[int], forced: SizeMismatch | None
 ) -> dict[int, Decision]:
-    frames = scene.frames
-    declared, real = frames.declared, frames.real
-    fits_declared, fits_real = frames.fits(declared), frames.fits(real)
-    sizes = Counter(map(tuple, real[frames.known].tolist()))
+    evidence = _Evidence(scene)
     decisions: dict[int, Decision] = {}
-    undecided = []
-    votes: dict[tuple[object, ...], set[SizeMismatch]] = defaultdict(set)
+    votes: dict[Kind, Counter[SizeMismatch]] = defaultdict(Counter)
+    undecided: dict[Kind, list[int]] = defaultdict(list)
     for entry in entries:
-        shared = sizes[tuple(real[entry])] >= max(3, sizes.total() / 2)
-        if np.abs(declared[entry] - real[entry]).max() <= _A_PIXEL_OR_TWO:
-            decisions[entry] = "keep-boxes", "the size is off by a pixel or two"
-        elif not scene.dataset.box_counts[entry]:
-            decisions[entry] = "keep-boxes", "there are none to move"
-        elif forced:
-            decisions[entry] = forced, "--size-mismatch says so"
-        elif fits_real[entry] and not fits_declared[entry]:
-            decisions[entry] = "keep-boxes", "the boxes fit the real size and not the declared one"
-            for key in _kinds(scene, entry):
-                votes[key].add("keep-boxes")
-        elif not (_same_shape(scene, entry) or (shared and not _swapped(scene, entry))):
-            undecided.append((entry, False))
-        elif fits_declared[entry] and not fits_real[entry]:
-            sign = (
-                "has the same shape"
-                if _same_shape(scene, entry)
-                else "has the dataset's usual size"
-            )
-            decisions[entry] = (
-                "rescale",
-                f"the boxes fit just the declared size, and the image {sign}",
-            )
-            for key in _kinds(scene, entry):
-                votes[key].add("rescale")
-        else:
-            undecided.append((entry, True))
-    _vote_on_enlargements(scene, [entry for entry, resized in undecided if resized], votes)
-    for entry, looks_resized in undecided:
-        verdicts = set().union(*(votes[key] for key in _kinds(scene, entry)))
-        decisions[entry] = None, _UNDECIDED
-        if verdicts == {"rescale"} and looks_resized and fits_declared[entry]:
-            decisions[entry] = "rescale", "the dataset's images with the same sizes were resized"
-        elif verdicts == {"keep-boxes"} and fits_real[entry]:
-            size = size_text(declared[entry])
-            decisions[entry] = "keep-boxes", f"other images show {size} to be wrongly declared"
+        if decision := evidence.regardless_of_boxes(entry, forced):
+            decisions[entry] = decision
+            continue
+        action, _ = decisions[entry] = evidence.from_boxes(entry)
+        for kind in evidence.kinds(entry):
+            if action:
+                votes[kind][action] += 1
+            else:
+                undecided[kind].append(entry)
+    for kind, group in undecided.items():
+        if evidence.crowd_into_corner(group):
+            votes[kind]["rescale"] += len(group)
+    for entry in {entry for group in undecided.values() for entry in group}:
+        kinds = evidence.kinds(entry)
+        verdicts = {action for kind in kinds for action in votes[kind]}
+        if any(_FOLLOWERS * votes[kind].total() >= len(undecided[kind]) for kind in kinds):
+            decisions[entry] = evidence.from_pattern(entry, verdicts)
     return decisions
 
 
-def _kinds(scene: Scene, entry: int) -> list[tuple[object, ...]]:
-    """Images are alike in their fault if they share the declared size, or the real one."""
-    frames = scene.frames
-    return [("declared", *frames.declared[entry]), ("real", *frames.real[entry])]
+class _Evidence:
+    def __init__(self, scene: Scene) -> None:
+        frames = scene.frames
+        self._declared, self._real = frames.declared, frames.real
+        self._counts = scene.dataset.box_counts
+        self._sizes = Counter(map(tuple, frames.real[frames.known].tolist()))
+        gap = np.abs(frames.declared - frames.real)
+        leeway = np.minimum(_SLOPPY * np.minimum(frames.declared, frames.real), gap / 4)
+        leeway = np.where(gap == 0, _SLOPPY * frames.real, leeway)
+        self._fits_declared = frames.fits(frames.declared + leeway)
+        self._fits_real = frames.fits(frames.real + leeway)
 
+    def kinds(self, entry: int) -> list[Kind]:
+        """Images are alike in their fault if they share the declared size, or the real one."""
+        return [("declared", *self._declared[entry]), ("real", *self._real[entry])]
 
-def _same_shape(scene: Scene, entry: int) -> bool:
-    (width, height), real = scene.frames.declared[entry], scene.frames.real[entry]
-    scale = real[0] / width
-    return bool(abs(height * scale - real[1]) <= max(1.5, _SAME_SHAPE * real[1]))
+    def regardless_of_boxes(self, entry: int, forced: SizeMismatch | None) -> Decision | None:
+        if np.abs(self._declared[entry] - self._real[entry]).max() <= _A_PIXEL_OR_TWO:
+            return "keep-boxes", "the size is off by a pixel or two"
+        if not self._counts[entry]:
+            return "keep-boxes", "there are none to move"
+        return (forced, "--size-mismatch says so") if forced else None
 
+    def from_boxes(self, entry: int) -> Decision:
+        fits_declared, fits_real = self._fits_declared[entry], self._fits_real[entry]
+        if fits_real and not fits_declared:
+            return "keep-boxes", "the boxes fit the real size and not the declared one"
+        if fits_declared and not fits_real and (sign := self._sign_of_resizing(entry)):
+            return "rescale", f"the boxes fit just the declared size, and the image {sign}"
+        return None, _UNDECIDED
 
-def _swapped(scene: Scene, entry: int) -> bool:
-    """A turned image, which no rescaling mends."""
-    return bool((scene.frames.declared[entry] == scene.frames.real[entry, ::-1]).all())
+    def from_pattern(self, entry: int, verdicts: set[SizeMismatch]) -> Decision:
+        if verdicts == {"rescale"} and self._fits_declared[entry] and self._sign_of_resizing(entry):
+            return "rescale", "the dataset's images with the same sizes were resized"
+        if verdicts == {"keep-boxes"} and self._fits_real[entry]:
+            size = size_text(self._declared[entry])
+            return "keep-boxes", f"other images show {size} to be wrongly declared"
+        return None, _UNDECIDED
 
+    def crowd_into_corner(self, entries: list[int]) -> bool:
+        """Boxes always fit an enlarged image, but many do not keep to its top-left by chance."""
+        enlarged = self._declared[entries].prod(axis=1) <= 0.6 * self._real[entries].prod(axis=1)
+        confined = np.array(entries)[enlarged & self._fits_declared[entries]]
+        return len(confined) >= 3 and int(self._counts[confined].sum()) >= _MANY_BOXES
 
-def _vote_on_enlargements(
-    scene: Scene, entries: list[int], votes: dict[tuple[object, ...], set[SizeMismatch]]
-) -> None:
-    """Boxes always fit an enlarged image, but so many do not crowd into its top-left by chance."""
-    frames = scene.frames
-    fits = frames.fits(frames.declared)
-    groups = defaultdict(list)
-    for entry in entries:
-        if fits[entry] and frames.declared[entry].prod() <= 0.6 * frames.real[entry].prod():
-            groups[_kinds(scene, entry)[1]].append(entry)
-    for key, group in groups.items():
-        if len(group) >= 3 and scene.dataset.box_counts[group].sum() >= _MANY_BOXES:
-            votes[key].add("rescale")
+    def _sign_of_resizing(self, entry: int) -> str | None:
+        declared, real = self._declared[entry], self._real[entry]
+        if abs(declared[1] * real[0] / declared[0] - real[1]) <= max(1.5, _SAME_SHAPE * real[1]):
+            return "has the same shape"
+        turned = (declared == real[::-1]).all()  # which no rescaling mends
+        usual = self._sizes[tuple(real)] >= max(3, self._sizes.total() / 2)
+        return "has the dataset's usual size" if usual and not turned else None

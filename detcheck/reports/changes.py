@@ -9,7 +9,13 @@ from detcheck.model.text import counted
 from detcheck.reports.terminal import Style
 from detcheck.reports.text import findings_block, tally
 
-_ACTIONS = ("set-aside", "dropped", "changed", "left-out")
+_ACTIONS = ("set-aside", "dropped", "unlisted", "changed", "left-out")
+_EXPORTED = {
+    "changed": "image renamed or converted",
+    "dropped": "box repeated or not carried",
+    "set-aside": "image with no label to write",
+    "left-out": "not data",
+}
 _LINES_FOR_REMAINING = 20
 _MOST_CLASSES = 30
 _MOST_NOTES = 5
@@ -24,6 +30,8 @@ def render_fix(result: FixResult, style: Style) -> str:
         base = result.source.base if result.out is None else _copy_base(result)
         lines += findings_block(serious, base, style, budget=_LINES_FOR_REMAINING)
     lines += [line for note in result.notes[:_MOST_NOTES] for line in style.wrap(note)]
+    if (more := len(result.notes) - _MOST_NOTES) > 0:
+        lines.append(f"And {counted(more, 'more note')}, which --output json lists.")
     boxes = result.boxes
     lines.append(
         f"{counted(boxes.source, 'box')}: {boxes.kept:,} kept, {boxes.changed:,} changed, "
@@ -40,16 +48,18 @@ def render_fix(result: FixResult, style: Style) -> str:
 def _changes(changes: list[Change], style: Style) -> list[str]:
     groups = defaultdict(list)
     for change in changes:
-        groups[_ACTIONS.index(change.action), change.rule].append(change)
+        action = "unlisted" if change.action == "dropped" and not change.boxes else change.action
+        cause = change.rule if change.rule != "export" else f"export: {_EXPORTED[change.action]}"
+        groups[_ACTIONS.index(action), cause].append(change)
     rows = [["action", "rule", "changes", "boxes", "classes"]]
-    for _, group in sorted(groups.items()):
+    for (action_index, cause), group in sorted(groups.items()):
         classes: Counter[str] = Counter()
         for change in group:
             classes.update(change.classes)
         named = [f"{name[:30]} {count:,}" for name, count in classes.most_common(3)]
         named += ["..."] * (len(classes) > 3)
         counts = f"{len(group):,}", f"{sum(change.boxes for change in group):,}"
-        rows.append([group[0].action.replace("-", " "), group[0].rule, *counts, ", ".join(named)])
+        rows.append([_ACTIONS[action_index].replace("-", " "), cause, *counts, ", ".join(named)])
     return style.table(rows, indent="")
 
 

@@ -219,5 +219,7 @@ def test_the_command_prints_the_class_table_and_what_was_lost(root, out):
     build(root, "voc", SAMPLES)
     run = cli("export", root, "--out", out, "--to", "yolo")
     assert run.returncode == 0
-    assert "dog boxes 2 0 Not carried into yolo: 'pose' fields: 4." in " ".join(run.stdout.split())
+    assert "dog boxes 2 0 not carried into yolo count 'pose' fields 4" in " ".join(
+        run.stdout.split()
+    )
     assert cli("export", root, "--out", out).returncode == 2

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -99,12 +100,10 @@ def test_merging_yolo_spellings_moves_no_id(tmp_path):
 
 
 def class_counts(root):
-    stats = detcheck.fix(root, dry_run=True, drop_class=detcheck.check(root).datasets[0].classes)
-    counts = {}
-    for change in stats.changes:
-        for name, count in change.classes.items():
-            counts[name] = counts.get(name, 0) + count
-    return counts
+    counts = Counter()
+    for row in detcheck.stats(root).records:
+        counts[row["class_name"]] += row["boxes"]
+    return +counts
 
 
 @pytest.mark.parametrize("format", FORMATS[:3])

@@ -140,7 +140,8 @@ SIZES = {
 
 @pytest.mark.parametrize(("images", "wanted"), SIZES.values(), ids=list(SIZES))
 def test_a_size_mismatch_is_decided_by_evidence(tmp_path, images, wanted):
-    built = build(tmp_path / "source", "voc", {f"train/{s}": own for s, (_, own) in images.items()})
+    samples = {f"train/{stem}": own for stem, (_, own) in images.items()}
+    built = build(tmp_path / "source", "voc", samples | {"train/sound": [Obj()]})
     for stem, (size, _) in images.items():
         picture(built.image(f"train/{stem}"), size)
     changes = detcheck.fix(built.root, tmp_path / "copy").changes

@@ -24,7 +24,14 @@ def apply_requests(editors: list[Editor]) -> None:
     """--rename-class and --drop-class, once and before any fix, as they may cure class-unknown."""
     options = editors[0].options
     known = {name for editor in editors for name in _names(editor)}
-    renamed = [old for old, new in options.rename_classes.items() if new not in known]
+    # A rename that an earlier run has made is no mistake, unless it looks like a mistyped one.
+    renamed = [
+        old
+        for old, new in options.rename_classes.items()
+        if new not in known or did_you_mean(old, known - {new})
+    ]
+    for old in options.rename_classes.keys() - known:
+        editors[0].ledger.notes[f"rename {old}"] = f"There is no class {quoted(old)} to rename."
     for name in (*renamed, *options.drop_classes):
         if name not in known:
             hint = did_you_mean(name, known) or "`detcheck stats` lists the classes."

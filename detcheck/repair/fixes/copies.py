@@ -28,6 +28,10 @@ def keep_in_one_split(editor: Editor, rule: str, hits: list[Hit]) -> None:
         reused = any(bits & copy.split and bits & kept.split for bits in editor.ledger.reused)
         if message is None or kept.entry in editor.aside or reused:
             continue
+        # A test image may be unlabelled by design, but in val it would be a false background.
+        unlabelled = kept.split == VAL and counts[copy.entry] and not counts[kept.entry]
+        if unlabelled and np.count_nonzero(counts[sightings.splits & VAL != 0]):
+            copy, kept = kept, copy
         reason = f"{message}; kept in {SPLIT_NAMES[kept.split]}"
         for entry in copies[sightings.content[copy.entry]]:
             if sightings.splits[entry] == copy.split and not editor.options.in_place:
@@ -41,7 +45,10 @@ def keep_one_copy(editor: Editor, rule: str, hits: list[Hit]) -> None:
     kept: dict[int, list[int]] = {}
     for hit in hits:
         group = kept.setdefault(hit.other, [hit.other])
-        if not editor.is_open(hit.entry):
+        if not editor.is_open(hit.entry) or editor.would_cost_others(hit.entry):
+            continue
+        if editor.file_of(hit.entry) < 0 and editor.is_open(hit.other):
+            editor.set_aside(hit.entry, rule, f"{hit.message}, and no label of its own")
             continue
         own = _labels(editor, hit.entry)
         twins = (other for other in group if editor.is_open(other))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from detcheck.images.formats import EXTENSION_FORMATS
+from detcheck.model import paths
 from detcheck.model.errors import CannotRun
 from detcheck.model.parts import Naming
 from detcheck.model.tables import EntryFlag
@@ -41,7 +43,20 @@ def set_rivals_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
             editor.set_aside(entry, rule, "a label fits both it and another image")
 
 
-@fixes("image-missing", "image-unreadable", "image-tiny", "class-unknown")
+@fixes_all("image-missing")
+def set_orphans_aside(editor: Editor, rule: str, hits: list[Hit]) -> None:
+    taken = {
+        paths.stem_of(p)
+        for p in editor.workspace.gone
+        if paths.extension_of(p) in EXTENSION_FORMATS
+    }
+    for hit in hits:
+        ours = paths.stem_of(editor.scene.links.remark[hit.entry]) in taken
+        reason = "its image was set aside for a fault in its other labels" if ours else hit.message
+        editor.set_aside(hit.entry, rule, reason)
+
+
+@fixes("image-unreadable", "image-tiny", "class-unknown")
 def set_image_aside(editor: Editor, rule: str, hit: Hit) -> None:
     """Any other entry of the same image is found again in the next pass."""
     editor.set_aside(hit.entry, rule, hit.message)

@@ -131,6 +131,8 @@ def _convert(editor: Editor, entry: int, rule: str, reading: conventions.Reading
         if old.area is not None:
             shape = replace(shape, area=geometry.area_of(shape))
         editor.update(box, rule, reason, _in_whole_pixels(shape) if traits.one_based else shape)
+        if (x, y) != (1, 1):
+            editor.edit(box, rule, reason, lambda d, place: d.scale_parts(place, (x, y)))
     if reading.normalised and editor.scene.frames.mismatch[entry]:
         _set_size(editor, entry, rule, "fractions hold for the image's real size")
 

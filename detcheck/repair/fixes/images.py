@@ -8,7 +8,8 @@ from detcheck.images.formats import EXTENSION_FORMATS
 from detcheck.model import paths
 from detcheck.model.findings import Change
 from detcheck.repair.editor import Editor
-from detcheck.repair.fixes.registry import fixes
+from detcheck.repair.exif_evidence import agreed_frame, rotated_views
+from detcheck.repair.fixes.registry import fixes, fixes_all
 from detcheck.repair.lists import listed_name
 from detcheck.repair.pictures import Rewrite
 from detcheck.rules.images import lost_share
@@ -33,14 +34,23 @@ def complete_or_set_aside(editor: Editor, rule: str, hit: Hit) -> None:
             editor.set_aside(entry, rule, hit.message)
 
 
-@fixes("image-exif-rotated")
-def settle_orientation(editor: Editor, rule: str, hit: Hit) -> None:
+@fixes_all("image-exif-rotated")
+def settle_orientations(editor: Editor, rule: str, hits: list[Hit]) -> None:
     from detcheck.images.rewrite import upright, without_orientation
 
-    if editor.scene.frames.follows_stored[hit.entry]:
-        rewrite_image(editor, rule, hit, without_orientation, "removed the tag")
-    else:
-        rewrite_image(editor, rule, hit, upright, "turned the pixels")
+    views = rotated_views(editor.scenes)
+    for hit in hits:
+        follows_stored = agreed_frame(views[hit.file])
+        if follows_stored is None:
+            note = f"{hit.file} keeps its EXIF tag, as its sets of labels follow different frames."
+            editor.ledger.notes[f"exif {hit.file}"] = note
+            continue
+        if follows_stored != editor.scene.frames.follows_stored[hit.entry]:
+            hit = hit._replace(message="EXIF orientation; the image's other labels show the frame")
+        if follows_stored:
+            rewrite_image(editor, rule, hit, without_orientation, "removed the tag")
+        else:
+            rewrite_image(editor, rule, hit, upright, "turned the pixels")
 
 
 @fixes("image-format-mismatch")
