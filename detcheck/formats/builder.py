@@ -175,7 +175,7 @@ class Builder:
             rows = np.array(self._polygon_boxes)
             sizes = np.array(self._polygon_sizes)
             boxes.xyxy[rows], faults = measure(
-                as_floats([self._polygon_numbers]), sizes, self._text
+                as_floats([self._polygon_numbers]), sizes, self._text, lean=True
             )
             boxes.flags[rows] |= faults
         return Labels(entries, boxes, list(words), notes=self._notes)

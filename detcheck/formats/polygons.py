@@ -6,13 +6,17 @@ from numpy.typing import NDArray
 from detcheck.model.tables import BoxFlag, Floats, Mask, Rows, counting_up
 
 _FLATNESS = 1e-9  # of the area of the bounds; below it, only rounding is left
+_LEAN = 1 / 16  # as a rectangle of 5 by 3 has when turned by 45 degrees
 
 
 @np.errstate(all="ignore")
-def measure(numbers: Floats, sizes: Rows, text: bool) -> tuple[Floats, NDArray[np.uint32]]:
+def measure(
+    numbers: Floats, sizes: Rows, text: bool, lean: bool = False
+) -> tuple[Floats, NDArray[np.uint32]]:
     """The bounds and BoxFlags of polygons whose x, y, x, y... follow one another in `numbers`.
 
-    Text polygons must also run clockwise and not cross themselves.
+    Text polygons must also run clockwise and not cross themselves. `lean` asks for RISING and
+    FALLING too.
     """
     flags = np.full(len(sizes), BoxFlag.POLYGON, np.uint32)
     odd = sizes % 2 == 1
@@ -34,6 +38,9 @@ def measure(numbers: Floats, sizes: Rows, text: bool) -> tuple[Floats, NDArray[n
     flags[some & ~finite] |= BoxFlag.BAD_MASK
     flags[sizes == 8] |= BoxFlag.QUADRILATERAL
 
+    if lean and some.any():
+        flags[some] |= _leans(xs, ys, starts[some], counts[some], bounds[some])
+
     rows = np.flatnonzero(~odd & (counts >= 3) & finite)
     extent = (bounds[rows, 2] - bounds[rows, 0]) * (bounds[rows, 3] - bounds[rows, 1])
     flat = _flat(xs, ys, starts[rows], counts[rows], extent * _FLATNESS)
@@ -45,6 +52,17 @@ def measure(numbers: Floats, sizes: Rows, text: bool) -> tuple[Floats, NDArray[n
         flags[quads] |= _quadrilateral_flags(xs[corners], ys[corners])
         flags[longer[_crossed(xs, ys, starts[longer], counts[longer])]] |= BoxFlag.CROSSED
     return bounds, flags
+
+
+def _leans(
+    xs: Floats, ys: Floats, starts: Rows, counts: Rows, bounds: Floats
+) -> NDArray[np.uint32]:
+    """From the covariance of the points: 0 if upright, a quarter of the bounds' area at most."""
+    sum_x, sum_y, sum_xy = (np.add.reduceat(values, starts) for values in (xs, ys, xs * ys))
+    covariance = (sum_xy - sum_x * sum_y / counts) / counts
+    least = _LEAN * (bounds[:, 2] - bounds[:, 0]) * (bounds[:, 3] - bounds[:, 1])
+    rising, falling = covariance < -least, covariance > least  # y points down
+    return np.asarray(rising * BoxFlag.RISING + falling * BoxFlag.FALLING, np.uint32)
 
 
 def _flat(xs: Floats, ys: Floats, starts: Rows, counts: Rows, tolerance: Floats) -> Mask:

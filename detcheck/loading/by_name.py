@@ -24,10 +24,10 @@ _VOTERS = 60
 
 
 def link_by_name(
-    tree: Tree, part: Part, labels: Labels, links: Links, gallery: Gallery, roots: set[str]
+    tree: Tree, part: Part, labels: Labels, links: Links, gallery: Gallery, foreign: set[str]
 ) -> Links:
-    """`roots` are those of all datasets of this format; the others' images are not ours."""
-    places = _Places(tree, part.root, roots)
+    """The images under the `foreign` folders are other datasets'."""
+    places = _Places(tree, part.root, foreign)
     named = (labels.entries.name != "") & (labels.entries.flags & EntryFlag.NO_IMAGE == 0)
     starts = np.searchsorted(links.source, np.arange(len(part.sources) + 1)).tolist()
     claims: dict[int, list[Source]] = defaultdict(list)
@@ -50,8 +50,8 @@ def link_by_name(
 class _Places:
     """The folders where one dataset's images may be."""
 
-    def __init__(self, tree: Tree, root: str, roots: set[str]) -> None:
-        self._tree, self._root, self._roots = tree, root, roots
+    def __init__(self, tree: Tree, root: str, foreign: set[str]) -> None:
+        self._tree, self._root, self._foreign = tree, root, foreign
         self.allow = cache(self._allow)
 
     @cached_property
@@ -66,10 +66,8 @@ class _Places:
         return [path for path in found if self.allow(path) and not folders.holds_drawings(path)]
 
     def _allow(self, path: str) -> bool:
-        owners = self._roots.intersection(paths.ancestors(path))
         return self._tree.offers_images(path) and (
-            self._tree.images_root is not None
-            or all(paths.is_within(self._root, owner) for owner in owners)
+            self._tree.images_root is not None or self._foreign.isdisjoint(paths.ancestors(path))
         )
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from detcheck.formats import NAMES, format_named
-from detcheck.formats.builder import Builder
+from detcheck.formats.builder import Builder, unreadable_file
 from detcheck.formats.folders import other_splits
 from detcheck.formats.tree import Tree
 from detcheck.loading.by_name import link_by_name
@@ -15,6 +15,7 @@ from detcheck.loading.classes import class_lists
 from detcheck.loading.codecs import readers_version
 from detcheck.loading.gallery import Gallery
 from detcheck.loading.listings import link_listings
+from detcheck.loading.neighbours import foreign_roots
 from detcheck.loading.reading import Reader
 from detcheck.loading.scope import in_focus
 from detcheck.model import paths
@@ -23,6 +24,7 @@ from detcheck.model.errors import CannotRun
 from detcheck.model.image_facts import ImageState
 from detcheck.model.options import ReadOptions
 from detcheck.model.parts import Naming, Part
+from detcheck.model.splits import TEST
 from detcheck.model.tables import EntryFlag, Labels, Mask
 from detcheck.model.text import did_you_mean
 from detcheck.runtime.cache import cache_folder
@@ -43,13 +45,10 @@ def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:
     if options.format is not None and options.format not in NAMES:
         hint = did_you_mean(options.format, NAMES) or f"Use one of {', '.join(NAMES)}."
         raise CannotRun(f"There is no format {options.format!r}.", hint)
-    datasets = []
-    for name in NAMES if options.format is None else [options.format]:
-        parts = format_named(name).find(tree, options.format is not None)
-        roots = {part.root for part in parts}
-        for part in parts:
-            if dataset := _load_part(tree, part, roots, options, reader):
-                datasets.append(dataset)
+    formats = map(format_named, NAMES if options.format is None else [options.format])
+    parts = [part for format in formats for part in format.find(tree, options.format is not None)]
+    loaded = (_load_part(tree, part, parts, options, reader) for part in parts)
+    datasets = [dataset for dataset in loaded if dataset]
     if tree.notes:
         # A bad link that stands for a dataset's file is reported as that file.
         own = {path for dataset in datasets for path in dataset.files}
@@ -59,7 +58,7 @@ def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:
 
 
 def _load_part(
-    tree: Tree, part: Part, roots: set[str], options: ReadOptions, reader: Reader
+    tree: Tree, part: Part, parts: list[Part], options: ReadOptions, reader: Reader
 ) -> Dataset | None:
     part, whole = in_focus(tree, part)
     part, files, labels = _read_labels(tree, part, reader)
@@ -71,7 +70,8 @@ def _load_part(
         if part.traits.file_per_image:
             links = link_by_stem(tree, part, labels, links, gallery)
         else:
-            links = link_by_name(tree, part, labels, links, gallery, roots)
+            foreign = foreign_roots(part, labels, parts)
+            links = link_by_name(tree, part, labels, links, gallery, foreign)
     whole = whole and tree.focus not in files
     if not whole:
         labelled = labels.entries.file >= 0
@@ -105,6 +105,9 @@ def _read_labels(tree: Tree, part: Part, reader: Reader) -> tuple[Part, list[str
     format = format_named(part.traits.name)
     labels = reader.labels(format, tree.locate_all(files), part.keypoint_shape)
     foreign = {files[f] for f in labels.entries.file[labels.entries.flags & EntryFlag.FOREIGN != 0]}
+    if (labels.entries.flags & EntryFlag.VACANT).any():
+        labels, ruined = _ruined_splits(part, files, labels, foreign)
+        foreign -= ruined
     if not foreign:
         return part, files, labels
     sound = {paths.parent(file) for file in files if file not in foreign}
@@ -126,6 +129,21 @@ def _read_labels(tree: Tree, part: Part, reader: Reader) -> tuple[Part, list[str
     used = {folder: part.image_folders[folder] for s in sources for folder in s.image_folders}
     part = replace(part, sources=sources, image_folders=used)
     return part, _files(part), labels.select(np.flatnonzero(kept))
+
+
+def _ruined_splits(
+    part: Part, files: list[str], labels: Labels, foreign: set[str]
+) -> tuple[Labels, set[str]]:
+    """Vacant files that should label a split, and the labels with each of them unreadable."""
+    vacant = labels.entries.file[labels.entries.flags & EntryFlag.VACANT != 0].tolist()
+    vacant = [file for file in vacant if part.sources[file].splits != TEST]
+    nulled = [file for file in vacant if files[file] not in foreign]
+    if nulled:
+        cause = "has null where its list of `annotations` belongs"
+        order = np.arange(len(files))
+        order[nulled] = len(files) + np.arange(len(nulled))
+        labels = Labels.join([labels, *(unreadable_file(cause) for _ in nulled)]).select(order)
+    return labels, set(other_splits(set(files) - foreign, (files[file] for file in vacant)))
 
 
 def _files(part: Part) -> list[str]:

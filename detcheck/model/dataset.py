@@ -1,5 +1,6 @@
 """One dataset, loaded: its labels, its images, and which belongs to which."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -81,6 +82,18 @@ class Dataset:
     def label_path(self, entry: int) -> str | None:
         file = self.labels.entries.file[entry]
         return self.files[file] if file >= 0 else None
+
+    @property
+    def ignored_class_list(self) -> str | None:
+        """The path of a list that was found, but lacks the classes of most boxes."""
+        pairs = zip(self.part.sources, self.class_lists, strict=True)
+        return next((s.class_list.file for s, used in pairs if s.class_list and not used), None)
+
+    @cached_property
+    def usual_extension(self) -> str:
+        """That of most images."""
+        counts = Counter(path.rpartition(".")[2] for path in self.images.paths)
+        return max(counts, key=counts.__getitem__, default="jpg")
 
     @cached_property
     def usable(self) -> Mask:

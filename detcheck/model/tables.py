@@ -38,6 +38,8 @@ class BoxFlag:
     NO_TRANSCRIPTION = 1 << 18
     ILLEGIBLE = 1 << 19  # its transcription is ### or *
     KEYPOINT_OUTSIDE = 1 << 20  # by over 1% of the image, in a YOLO pose row
+    RISING = 1 << 21  # a polygon that lies along one diagonal of its bounds
+    FALLING = 1 << 22  # along the other
 
     BAD_POLYGON = TOO_FEW_POINTS | ODD_NUMBERS | FLAT_POLYGON | CROSSED | BAD_MASK
 
@@ -49,6 +51,8 @@ class EntryFlag:
     NO_IMAGE = 1 << 3  # stands in for the image of dangling annotations
     SHARED_ID = 1 << 4  # another image has its id, so its boxes may be the other's
     NO_VOC_TAGS = 1 << 5  # folder or filename
+    VACANT = 1 << 6  # its file has nothing where annotations belong, as a test split may
+    IN_DOUBT = 1 << 7  # with NO_IMAGE: the annotations may be of an image whose id is broken
 
     BROKEN = UNREADABLE | MALFORMED | NO_IMAGE
 

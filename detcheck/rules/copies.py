@@ -74,7 +74,8 @@ def split_leak(scene: Scene) -> Iterator[Hit]:
 
     ## Example
     One id in both `train.txt` and `val.txt`, or the same bytes in two folders. `trainval` is a
-    union, not a split.
+    union, not a split. With `--labels-only`, also one path, with a folder in it, in two COCO or
+    PaddleOCR files of one folder.
 
     ## Fix
     Keeps it in test, else in val, and never empties a split.
@@ -122,7 +123,7 @@ def _in_words(splits: int) -> str:
 
 
 def _name(scene: Scene, entry: int) -> str:
-    return scene.dataset.image_path(entry) or ""
+    return scene.dataset.image_path(entry) or scene.entries.name[entry] or ""
 
 
 def _listing(scene: Scene, sighting: Sighting) -> int:

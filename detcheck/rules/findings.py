@@ -65,7 +65,9 @@ def _finding(scene: Scene, rule: Rule, level: Severity, hit: Hit) -> Finding:
         finding.split = _SPLIT_TEXT[scene.links.splits[entry]]
         if hit.file is None:
             finding.file = dataset.label_path(entry) or finding.image
-            line = line or int(scene.entries.line[entry])
+            # A VOC entry's line is that of its <size>.
+            if not scene.traits.file_per_image or rule.id.startswith("image-size"):
+                line = line or int(scene.entries.line[entry])
     if hit.box >= 0:
         line = int(scene.boxes.line[hit.box])
         finding.class_name = scene.vocabulary.name_of_box(hit.box)
@@ -79,8 +81,8 @@ def _finding(scene: Scene, rule: Rule, level: Severity, hit: Hit) -> Finding:
 
 
 def _absent_image(scene: Scene, entry: int) -> str | None:
-    """The name that the labels give it, if they give a whole one."""
+    """The path that was looked for, or else the name that the labels give it."""
     if scene.links.naming[entry] == Naming.MISSING:
         sought: str = scene.links.remark[entry]
-        return None if sought.endswith(".*") else sought
+        return sought[:-1] + scene.dataset.usual_extension if sought.endswith(".*") else sought
     return scene.entries.name[entry] or None

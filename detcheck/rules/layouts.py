@@ -16,13 +16,14 @@ _DARKNET_IMAGES = re.compile(r"(?:^|(?<=/))(?:JPEGImages|images(?=/(?:train|val)
 
 @rule("layout-unsupported", "warning")
 def layout_unsupported(scene: Scene) -> Iterator[Hit]:
-    """The labels lie where the trainer will not look.
+    """The labels or the training images lie where the trainer will not look.
 
     ## Why it matters
     The trainer finds no labels, and learns every image as background or stops.
 
     ## Example
-    A data.yaml whose labels lie inside `images/`; Ultralytics looks in `labels/`.
+    A data.yaml whose labels lie inside `images/`; Ultralytics looks in `labels/`. A data.yaml whose
+    `train` leads nowhere.
 
     ## Fix
     Keeps the layout. `detcheck export` lays the files out as trainers expect.
@@ -49,7 +50,7 @@ def layout_unsupported(scene: Scene) -> Iterator[Hit]:
 
 @noted("split-missing", "info")
 def split_missing() -> None:
-    """A config names a training or validation split that is not there.
+    """A config names a validation split, or Darknet's a training list, that is not there.
 
     ## Why it matters
     The trainer stops at its start, unless the split lives on another machine.

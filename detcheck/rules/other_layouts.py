@@ -10,7 +10,7 @@ import numpy as np
 
 from detcheck.model.dataset import Dataset
 from detcheck.model.options import Layout
-from detcheck.model.tables import Floats, Mask, Rows
+from detcheck.model.tables import BoxFlag, Floats, Mask, Rows
 from detcheck.rules.readings import FAR, NEAR, Reading, Sample
 
 _RIVALS: dict[Layout, tuple[Layout, ...]] = {
@@ -20,6 +20,7 @@ _RIVALS: dict[Layout, tuple[Layout, ...]] = {
 }
 _FEWEST_WITNESSES = 3
 _FEWEST_LOOKALIKES = 10  # of witnesses that an ordinary fault would also explain
+_FEWEST_UNOPPOSED = 5  # of those, where not one box refutes the other reading
 _GLANCED_BOXES = 1024
 
 
@@ -43,7 +44,12 @@ class _Case:
         self.dataset, self.size, traits = dataset, size, dataset.part.traits
         self.own = Reading(traits.layout, traits.normalised)
         self.other = Reading(layout, traits.normalised)
-        self.counts: Rows = np.diff(dataset.first_box) * ~skipped
+        # A row of points means the same in every layout, so it speaks for none.
+        self.pointed = np.zeros(0, int)
+        if traits.normalised:
+            self.pointed = np.flatnonzero(dataset.labels.boxes.flags & BoxFlag.POLYGON)
+        polygons = np.diff(np.searchsorted(self.pointed, dataset.first_box))
+        self.counts: Rows = (np.diff(dataset.first_box) - polygons) * ~skipped
         # One tool wrote each folder, and often the whole dataset.
         source = dataset.links.source[dataset.first_entry[:-1]]
         self.groupings = (source, np.zeros_like(source))
@@ -59,25 +65,31 @@ class _Case:
         sample = Sample.of_files(self.dataset, self.size, suspects)
         weight, outside = self._weigh(sample)
         witnesses = np.bincount(sample.file, weight, sample.files)
-        total = np.where(suspects, sample.total, self.counts)
+        total = np.where(suspects, sample.count(~sample.polygon), self.counts)
         misfits = np.where(suspects, sample.count(outside > NEAR), total)
         # Shifted boxes, moved back, reach the side of the image that they had left empty.
         shares = sample.shares(self.other)
         reach = shares[:, 2:] if self.own.layout == "center" else 1 - shares[:, :2]
         reaching = sample.count((reach > 1 - FAR).any(axis=1) | (weight > 1))
+        # Honest boxes lie as near to that side as to this, and moving them would push some out.
+        written = sample.shares(self.own)
+        mirrored = sample.count(_outside(2 * written - shares) & ~sample.polygon)
 
         together = np.zeros(len(suspects), bool)
         for group in self.groupings:
             spoken, against, boxes = (_summed(group, n) for n in (witnesses, misfits, total))
+            unopposed = (against == 0) & (spoken >= _FEWEST_UNOPPOSED)
             if self.shifted:
+                unopposed &= _summed(group, mirrored) >= np.maximum(_FEWEST_LOOKALIKES, 2 * spoken)
                 likely = (10 * spoken >= boxes) & (10 * against <= spoken) & (50 * against <= boxes)
                 likely &= _summed(group, reaching) > 0
             else:
+                unopposed &= 4 * spoken >= 3 * boxes
                 likely = (3 * spoken >= boxes) & (against <= boxes // 20)
                 if self.other.layout == "corners":  # fewer will do if they are many, and unopposed
                     many = spoken >= _FEWEST_LOOKALIKES
                     likely |= many & (10 * spoken >= boxes) & (against <= boxes // 200)
-            together |= likely & (spoken >= self.fewest)
+            together |= likely & ((spoken >= self.fewest) | unopposed)
         convicted: Mask = together & (sample.count(outside > FAR) <= witnesses)
         if self.dataset.part.traits.file_per_image and not self.shifted:
             mostly = suspects & (misfits <= total // 50) & (2 * witnesses >= total)
@@ -90,7 +102,7 @@ class _Case:
         dataset, xyxy = self.dataset, self.dataset.labels.boxes.xyxy
         if self.own.layout == "corners":
             inverted = np.count_nonzero(xyxy[:, 2:] < xyxy[:, :2])
-            return np.full(len(self.counts), inverted >= self.fewest)
+            return np.full(len(self.counts), inverted >= _FEWEST_UNOPPOSED)
         if self.shifted:
             rows = np.arange(0, len(xyxy), len(xyxy) // _GLANCED_BOXES + 1)
             weight, _ = self._weigh(Sample(dataset, self.size, rows))
@@ -98,6 +110,7 @@ class _Case:
         # The second corner lies beyond the first: width > centre or width > left, and so in y.
         factor = 3 if self.own.layout == "center" else 2
         wrong = (xyxy[:, 2] < factor * xyxy[:, 0]) | (xyxy[:, 3] < factor * xyxy[:, 1])
+        wrong[self.pointed] = False
         some = np.diff(dataset.first_box) > 0
         misfits = np.zeros(len(some), int)
         misfits[some] = np.add.reduceat(wrong, dataset.first_box[:-1][some], dtype=np.int32)
@@ -110,7 +123,7 @@ class _Case:
     def _weigh(self, sample: Sample) -> tuple[Rows, Floats]:
         """How much each box speaks for the other reading, and how far outside that puts it."""
         written, outside = sample.overhang(self.own), sample.overhang(self.other)
-        outside[sample.polygon] = np.inf
+        outside[sample.polygon] = np.nan
         against = written == np.inf if self.own.layout == "corners" else written > FAR
         weight = (against & np.isfinite(sample.shares(self.other)).all(axis=1)).astype(int)
         if len(annotations := self.dataset.labels.annotations):
@@ -144,6 +157,10 @@ class _Case:
 def _summed(group: Rows, values: Rows) -> Floats:
     """For each file, the sum over its group."""
     return np.asarray(np.bincount(group, values)[group], float)
+
+
+def _outside(shares: Floats) -> Mask:
+    return np.asarray(((shares < -NEAR) | (shares > 1 + NEAR)).any(axis=1))
 
 
 def _area(xyxy: Floats) -> Floats:

@@ -20,6 +20,7 @@ def box_duplicate(block: Block) -> Marked:
 
     ## Example
     A row pasted twice. The limit is an IoU of 0.98, which the `duplicate-iou` threshold moves.
+    Polygons are compared by their bounds, unless they lean opposite ways.
 
     ## Fix
     Keeps the first. Keeps both if their transcription, `difficult`, `iscrowd`, keypoints or masks

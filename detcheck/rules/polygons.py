@@ -3,6 +3,7 @@
 import numpy as np
 
 from detcheck.model.tables import BoxFlag, Floats
+from detcheck.rules.geometry import box_aspect, box_tiny
 from detcheck.rules.registry import Hit, Marked, box_rule
 from detcheck.rules.scene import Block
 from detcheck.rules.twins import IOU_NOISE, iou
@@ -91,6 +92,9 @@ def polygon_box_mismatch(block: Block) -> Marked:
     apart = np.abs(outline - block.pixels).max(axis=0) > 1
     outside = (block.overhang > 0.5).any(axis=0)
     mask = (overlap < block.limits.mask_iou - IOU_NOISE) & apart & ~outside & block.sound
+
+    if mask.any():  # a box of an unlikely shape has its finding
+        mask &= ~(box_tiny(block)[0] | box_aspect(block)[0])
 
     def message(at: int) -> str:
         box, mask = _as_bbox(block.pixels[:, at]), _as_bbox(outline[:, at])

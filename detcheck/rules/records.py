@@ -139,12 +139,14 @@ def id_dangling(block: Block) -> Marked:
     The object is never trained on, and evaluation stops or counts it as missed.
 
     ## Example
-    An image was removed from `images`, and its annotations were left.
+    An image was removed from `images`, and its annotations were left. While an image of the file
+    lacks an id or has another's, that is reported instead.
 
     ## Fix
     Drops the annotation.
     """
-    mask = block.scene.entries.flags[block.entry] & EntryFlag.NO_IMAGE != 0
+    flags = block.scene.entries.flags[block.entry]
+    mask = flags & (EntryFlag.NO_IMAGE | EntryFlag.IN_DOUBT) == EntryFlag.NO_IMAGE
     mask &= ~block.has(BoxFlag.MALFORMED)
     return mask, lambda at: f"{block.subject(at)} has an `image_id` that no image has"
 

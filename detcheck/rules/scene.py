@@ -160,7 +160,8 @@ class Block:
         # Boxes under an id that two images have may each be in another picture.
         alone = self.scene.entries.flags[self.entry] & EntryFlag.SHARED_ID == 0
         least = self.limits.duplicate_iou * (1 - IOU_NOISE)
-        return twins(self.pixels, self.entry, label, self.sound & alone, least)
+        lean = self.has(BoxFlag.RISING).astype(np.int8) - self.has(BoxFlag.FALLING)
+        return twins(self.pixels, self.entry, label, self.sound & alone, least, lean)
 
     @cached_property
     def outline(self) -> Floats | None:

@@ -32,6 +32,8 @@ class Sightings:
         self._compared = readable & dataset.usable & (links.naming != Naming.AMBIGUOUS)
         self._compared &= entries.flags & EntryFlag.SHARED_ID == 0
         self.content[self._compared] = dataset.images.content[links.image[self._compared]]
+        if dataset.labels_only and not dataset.part.traits.file_per_image:
+            self._equate_paths()
         self._broken = (links.image >= 0) & ~readable & ~dataset.unfetched
         self._counted = dataset.usable & ((links.naming != Naming.MISSING) | dataset.unfetched)
         self.splits: Rows = links.splits * self._counted  # with reused splits made one
@@ -89,6 +91,21 @@ class Sightings:
             sides = self.splits[entry_of[rows]] if across_splits else None
             for one, other in entry_of[rows[near_duplicates(dataset.images.facts[rows], sides)]]:
                 yield (int(one), int(other)), "is nearly the same picture as"
+
+    def _equate_paths(self) -> None:
+        """Label files of one folder mean one image by one path. A bare name may be two images."""
+        dataset, entries = self._dataset, self._dataset.labels.entries
+        if len({source.splits for source in dataset.part.sources} - {0}) < 2:
+            return
+        folders = [paths.parent(file) for file in dataset.files]
+        rows = np.flatnonzero(dataset.usable & (entries.flags & EntryFlag.SHARED_ID == 0))
+        first: dict[tuple[str, str], int] = {}
+        for entry, file, name in zip(
+            rows.tolist(), entries.file[rows].tolist(), entries.name[rows].tolist(), strict=True
+        ):
+            path = name.replace("\\", "/").removeprefix("./")
+            if "/" in path and (same := first.setdefault((folders[file], path), entry)) != entry:
+                self.content[entry] = self.content[same]
 
     def _merge_reused(self) -> list[int]:
         """Make splits that hold just the same images one, and return their bits."""

@@ -20,14 +20,16 @@ def iou(one: Floats, other: Floats) -> Floats:
 
 
 def twins(
-    boxes: Floats, entry: Rows, label: Rows, sound: Mask, threshold: float
+    boxes: Floats, entry: Rows, label: Rows, sound: Mask, threshold: float, lean: Rows | None = None
 ) -> tuple[Rows, Rows]:
     """For each of the (4, n) boxes, an earlier one of its entry that overlaps it by `threshold`:
     one of the same label and, failing that, one of another. -1 where there is none.
 
     Boxes that overlap so much have nearly equal weighted sums of their corners, so each is
-    compared with just its neighbours in order of that sum.
+    compared with just its neighbours in order of that sum. Shapes of opposite `lean` cross each
+    other, however well their bounds agree.
     """
+    lean = np.zeros(len(entry), np.int8) if lean is None else lean
     none = len(entry)
     same, different = np.full((2, none), none)
     rows = np.flatnonzero(sound)
@@ -43,9 +45,8 @@ def twins(
     # Exact copies would each be compared with all the others, so their earliest stands for them.
     repeats = np.flatnonzero(key[1:] == key[:-1]) + 1
     before, after = rows[repeats - 1], rows[repeats]
-    repeats = repeats[
-        (boxes[:, before] == boxes[:, after]).all(axis=0) & (label[before] == label[after])
-    ]
+    alike = (label[before] == label[after]) & (lean[before] == lean[after])
+    repeats = repeats[(boxes[:, before] == boxes[:, after]).all(axis=0) & alike]
     distinct = np.ones(len(rows), bool)
     distinct[repeats] = False
     same[rows[repeats]] = rows[distinct][np.cumsum(distinct)[repeats] - 1]
@@ -55,6 +56,7 @@ def twins(
     while len(active):
         one, other = rows[active], rows[active + step]
         close = iou(boxes[:, one], boxes[:, other]) >= threshold
+        close &= lean[one] * lean[other] >= 0
         earlier, later = np.minimum(one, other)[close], np.maximum(one, other)[close]
         alike = label[earlier] == label[later]
         np.minimum.at(same, later[alike], earlier[alike])

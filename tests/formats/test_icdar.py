@@ -41,7 +41,7 @@ def test_forms(line, points, text, script):
 FAULTS = {
     "counter-clockwise": ("10,20,10,40,50,40,50,20,a", BoxFlag.COUNTER_CLOCKWISE),
     "bow-tie": ("10,20,50,40,50,20,10,40,a", BoxFlag.CROSSED),
-    "on-a-slope": ("0,0,1,1,2,2,3,3,a", BoxFlag.FLAT_POLYGON),
+    "on-a-slope": ("0,0,1,1,2,2,3,3,a", BoxFlag.FLAT_POLYGON | BoxFlag.FALLING),
     "cut-short": ("10,20,50,20,50,40,a", BoxFlag.MALFORMED),
     "cut-to-four": ("10,20,50,20", BoxFlag.MALFORMED),
 }

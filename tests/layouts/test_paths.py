@@ -61,6 +61,10 @@ def test_path_covers_its_own_labels_with_their_images(tmp_path, name, path, boxe
     finding = next(f for f in report.findings if f.severity == "error")
     assert sketch.samples[0].label.samefile(f"{report.base}/{finding.file}")
 
+    if boxes == 1:
+        with pytest.raises(detcheck.CannotRun, match="No image would be left"):
+            detcheck.fix(sketch.root / path, tmp_path / "copy")
+        return
     result = detcheck.fix(sketch.root / path, tmp_path / "copy")
     assert [f.rule for f in result.remaining if f.severity != "info"] == []
     assert result.boxes.kept == boxes - 1

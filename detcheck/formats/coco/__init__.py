@@ -32,8 +32,7 @@ def _find(tree: Tree, named: bool) -> list[Part]:
     files, found = folders.files_that_fit(
         tree, jsons, lambda path: _may_be_coco(tree, path, named), _LIKELY_NAME
     )
-    ruined = folders.other_splits(found, files)
-    found.update(file for file in ruined if not tree.head(file).lstrip().startswith(b"["))
+    found.update(folders.other_splits(found, files))
     return folders.parts_of_files(TRAITS, [file for file in files if file in found])
 
 

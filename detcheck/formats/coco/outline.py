@@ -16,6 +16,7 @@ from detcheck.runtime.files import Unreadable, require_utf8
 _BYTE = re.compile(r"\(byte (\d+)\)")
 _ITEM_START = re.compile(rb"[^\s,]")
 _SURROGATE = re.compile(rb"(?<=\\u)[dD](?=[89a-fA-F])")
+_OTHER_TASK = re.compile(rb'"(score|caption|segments_info)"\s*:')
 _decode_any = msgspec.json.Decoder().decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 
@@ -35,6 +36,22 @@ class NotCoco(Unreadable):
     """Valid JSON of another shape."""
 
 
+class OtherTask(NotCoco):
+    """Results, captions or panoptic segments."""
+
+
+def holds_boxes(data: bytes) -> bool:
+    """Under whatever key, and also inside a string."""
+    return all(re.search(rb'"%s\\*"' % key, data) for key in (b"bbox", b"image_id"))
+
+
+def refusal(data: bytes, cause: str) -> Unreadable:
+    """JSON of the wrong shape is a damaged dataset if it has boxes, and may be none if not."""
+    if b'"images"' not in data and _OTHER_TASK.search(data):
+        return OtherTask(cause)
+    return Unreadable(cause) if holds_boxes(data) else NotCoco(cause)
+
+
 class Outline:
     def __init__(self, data: bytes) -> None:
         require_utf8(data)
@@ -43,9 +60,7 @@ class Outline:
         try:
             self._strict, self.top = self._decode(data)
         except msgspec.ValidationError as error:
-            damaged = "`$." in str(error) and b'"bbox"' in data and b'"image_id"' in data
-            kind = Unreadable if damaged else NotCoco
-            raise kind(f"is JSON, but not laid out as COCO: {error}") from error
+            raise refusal(data, f"is JSON, but not laid out as COCO: {error}") from error
         except ValueError as error:
             raise Unreadable(_describe(data, error)) from error
 

@@ -1,6 +1,7 @@
 """Reading a COCO file into tables."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from math import isnan, nan
@@ -13,7 +14,15 @@ from detcheck.formats.base import Spread
 from detcheck.formats.builder import Builder, unreadable_file
 from detcheck.formats.coco.annotations import Run, read_run
 from detcheck.formats.coco.ids import id_key, id_word, is_quoted_id, is_text_id
-from detcheck.formats.coco.outline import NotCoco, Outline, count_lines, lines_at, loads
+from detcheck.formats.coco.outline import (
+    NotCoco,
+    OtherTask,
+    Outline,
+    count_lines,
+    holds_boxes,
+    lines_at,
+    loads,
+)
 from detcheck.formats.jsontext import to_number
 from detcheck.model import limits
 from detcheck.model.errors import CannotRun
@@ -33,6 +42,7 @@ from detcheck.runtime.files import Unreadable, read_bytes
 _RUN_BYTES = 1 << 20
 _ANNOTATION_BYTES = limits.IMAGE_LABEL_BYTES
 _BYTES_A_SECOND = 60e6
+_NULL_ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*null')
 
 
 class _Stretch(NamedTuple):
@@ -53,8 +63,12 @@ def read_file(
         return unreadable_file("is nested too deeply to be a COCO file")
     except ValueError as error:  # such as an integer of thousands of digits
         return unreadable_file(f"is JSON that Python refuses: {str(error).partition(';')[0]}")
+    except OtherTask as error:
+        return unreadable_file(error, flags=EntryFlag.FOREIGN)
+    except NotCoco as error:
+        return unreadable_file(error, flags=EntryFlag.FOREIGN | EntryFlag.VACANT)
     except Unreadable as error:
-        return unreadable_file(error, flags=EntryFlag.FOREIGN * isinstance(error, NotCoco))
+        return unreadable_file(error)
     finally:  # workers read the file again, and whatever they made of it, this is the cause
         if _version(path) != version:
             raise _changed(path)
@@ -70,7 +84,7 @@ def _read(path: str, spread: Spread, fast: bool, slice_bytes: int) -> Labels:
     runs = list(spread(read, stretches, title="annotations", seconds=seconds))
     count = sum(len(run.boxes) for run in runs)
     if count and sum(run.other_task for run in runs) == count:
-        raise NotCoco("holds captions or panoptic segments, not boxes")
+        raise OtherTask("holds captions or panoptic segments, not boxes")
     if runs:
         _add_runs(labels, runs, gaps, image_ids)
     syntax = [note for note in labels.notes if note.rule == "label-syntax"]
@@ -83,6 +97,8 @@ def _read_images(outline: Outline) -> tuple[Labels, Rows]:
     top = outline.top
     if top.images is None:
         raise _refusal(outline, "no `images` list")
+    if not top.annotations and holds_boxes(outline.data):
+        raise Unreadable("has boxes, but not in a list named `annotations`")
     builder = Builder()
     builder.start_file()
     if outline.marked:
@@ -94,11 +110,15 @@ def _read_images(outline: Outline) -> tuple[Labels, Rows]:
         raise _refusal(outline, "no ids in its `images`")
     ids = [_add_image(builder, image, line) for image, line in zip(images, lines, strict=True)]
     keys = np.array(ids, np.int64)
-    builder.add_entry(flags=EntryFlag.NO_IMAGE)  # takes the annotations that name no image
+    vacant = top.annotations is None and bool(_NULL_ANNOTATIONS.search(outline.data))
+    # This entry takes the annotations that name no image.
+    builder.add_entry(flags=EntryFlag.NO_IMAGE | EntryFlag.VACANT * vacant)
     categories = list(_categories(builder, *_records(outline, top.categories or [])))
     labels = builder.finish()
     labels.categories = categories
     _mark_shared_ids(labels, images, keys)
+    if (labels.entries.flags & EntryFlag.SHARED_ID).any() or (keys == id_key(None)).any():
+        labels.entries.flags[-1] |= EntryFlag.IN_DOUBT
     return labels, keys
 
 
@@ -108,7 +128,8 @@ def _refusal(outline: Outline, lack: str) -> Unreadable:
     first = outline.value(annotations[0]) if annotations else None
     if isinstance(first, dict) and "bbox" in first:
         return Unreadable(f"has annotations but {lack}")
-    return NotCoco(f"is JSON, but has {lack}")
+    kind = OtherTask if isinstance(first, dict) and "image_id" in first else NotCoco
+    return kind(f"is JSON, but has {lack}")
 
 
 def _records(outline: Outline, items: list[Raw]) -> tuple[list[Any], list[int]]:
@@ -247,6 +268,8 @@ def _link_to_images(labels: Labels, named: Rows, image_ids: Rows) -> None:
         nearest = np.searchsorted(known, named).clip(max=len(known) - 1)
         found = known[nearest] == named
         boxes.entry[found] = first[nearest[found]]
+    if labels.entries.flags[-1] & EntryFlag.IN_DOUBT:
+        return
     for box in np.flatnonzero(~found).tolist():
         if not is_text_id(named[box]) and not boxes.flags[box] & BoxFlag.MALFORMED:
             message = f"`image_id` {named[box]} is not in `images`"

@@ -3,7 +3,7 @@
 import re
 
 from detcheck.formats.document import Document, Lines, plain_number, respelled, splice
-from detcheck.formats.icdar.read import TEXT, Record, parse_lines
+from detcheck.formats.icdar.read import TEXT, Record, parse_line, parse_lines
 from detcheck.model.dataset import Place
 from detcheck.model.shapes import Shape, bounds
 
@@ -72,4 +72,4 @@ class IcdarDocument(Document):
 
     def _write(self, record: int, line: str) -> None:
         self._lines.texts[self._line_of[record]] = line
-        self._records[record] = parse_lines([line])[0]
+        self._records[record] = parse_line(line)

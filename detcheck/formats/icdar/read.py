@@ -27,6 +27,7 @@ def _polygon(gap: str) -> str:
 _QUAD = re.compile(rf"{_polygon(_COMMA)}[ \t]*(?:,(.*))?", re.S)
 _SPACED_QUAD = re.compile(rf"{_polygon(_ANY_GAP)}(?:{_ANY_GAP}(.*))?", re.S)
 _RECTANGLE = re.compile(rf"{_START}({NUMBER}(?:{_ANY_GAP}{NUMBER}){{3}})(?:{_ANY_GAP}(.*))?", re.S)
+_CUT_SHORT = re.compile(rf"{_START}{_DECIMAL}(?:,{_DECIMAL}){{3}}(?:,[-.0-9]*)?\s*")
 _ORDINARY_LINE = re.compile(r"(?m)^((?:-?[0-9]{1,9},){7}-?[0-9]{1,9}),(?![0-9.,\- \t]{11})")
 _NUMBER = re.compile(NUMBER)
 _MORE_NUMBERS = re.compile(rf"{NUMBER}[ \t]*[, \t]")
@@ -59,19 +60,25 @@ def read_contents(contents: Sequence[bytes | Unreadable], fast: bool = True) -> 
 
 def parse_lines(lines: Sequence[str]) -> dict[int, Record | None]:
     """Each line that is not blank, by its index; None if it is malformed."""
-    records = {i: _parse(line) for i, line in enumerate(lines) if line.strip(BOM + " \t\f\v\x1a")}
+    records = {
+        i: parse_line(line) for i, line in enumerate(lines) if line.strip(BOM + " \t\f\v\x1a")
+    }
     # Among quadrilaterals, four numbers are a line cut short, unless quotes mark 2013's form.
     if any(record and len(record.numbers) > 4 for record in records.values()):
         for index, record in records.items():
             if record and len(record.numbers) == 4 and not (record.text or "").startswith('"'):
                 records[index] = None
+    # With no other record to show the form, it is cut if it could be the start of a quadrilateral.
+    parsed = [index for index, record in records.items() if record]
+    if len(parsed) == 1 and _CUT_SHORT.fullmatch(lines[parsed[0]]):
+        records[parsed[0]] = None
     return records
 
 
 def looks_like_icdar(head: bytes, strictly: bool = False) -> bool:
     """Strictly, it must be a quadrilateral with commas and a transcription."""
     for line in head.decode("latin-1").splitlines()[:5]:
-        record = _parse(line)
+        record = parse_line(line)
         if record and max(record.numbers) > 1.5:
             has_text = len(record.numbers) == 8 and record.text and not record.spaced
             if not strictly or (has_text and "0." not in line[: record.spans[-1][1]]):
@@ -79,7 +86,7 @@ def looks_like_icdar(head: bytes, strictly: bool = False) -> bool:
     return False
 
 
-def _parse(line: str) -> Record | None:
+def parse_line(line: str) -> Record | None:
     quad = _QUAD.fullmatch(line)
     match = quad or _SPACED_QUAD.fullmatch(line) or _RECTANGLE.fullmatch(line)
     if not match:

@@ -1,5 +1,6 @@
 """Reading data.yaml and Darknet's .data file. Nothing in them is ever constructed or run."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,7 @@ from detcheck.formats.tree import Tree
 from detcheck.model import limits, paths
 from detcheck.model.parts import ClassList, FileNote, ListedClass
 from detcheck.model.splits import SPLIT_WORDS
+from detcheck.model.text import quoted
 from detcheck.runtime.files import Unreadable, decode
 
 if TYPE_CHECKING:
@@ -63,14 +65,34 @@ def find_configs(tree: Tree) -> list[Config]:
     return found
 
 
+def config_above(tree: Tree) -> Config | None:
+    """The data.yaml beside a checked folder that is one of its splits."""
+    name = os.path.basename(tree.root)
+    config = read_config(tree, "../data.yaml")
+    if not any(name in re.split(r"[/\\]", value.text)[-2:] for value in config.splits):
+        return None
+    if listed := config.class_list:  # as if from the options, since fix must not edit that file
+        config.class_list = ClassList(None, tuple(ListedClass(*c[:2]) for c in listed.classes))
+    return config
+
+
 def read_config(tree: Tree, path: str) -> Config:
     config = Config(path, darknet=path.lower().endswith(".data"))
     try:
         config.text = decode(tree.read(path, limits.CONFIG_BYTES))
         (_read_darknet if config.darknet else _read_yaml)(config)
     except Unreadable as error:
-        config.notes.append(FileNote("label-unreadable", path, str(error)))
+        line = _line_of(error.__cause__, config.text)
+        config.notes.append(FileNote("label-unreadable", path, str(error), line))
     return config
+
+
+def _line_of(error: BaseException | None, text: str) -> int:
+    """Of a YAML error. An open bracket or quote is noticed well after the line at fault."""
+    opened = re.search("flow|quoted|simple key", getattr(error, "context", None) or "")
+    mark = getattr(error, "context_mark" if opened else "problem_mark", None)
+    mark = mark or getattr(error, "problem_mark", None)
+    return min(int(mark.line), text.rstrip().count("\n")) + 1 if mark else 0
 
 
 def _is_config(tree: Tree, path: str) -> bool:
@@ -106,7 +128,8 @@ def _read_yaml(config: Config) -> None:
     try:
         top = yaml.compose(config.text, Loader=yaml.SafeLoader)
     except yaml.YAMLError as error:
-        raise Unreadable("is not valid YAML: " + " ".join(str(error).split())) from error
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise Unreadable(f"is not valid YAML: {cause}") from error
     except RecursionError as error:
         raise Unreadable("is nested too deeply to be a dataset's YAML") from error
     if not isinstance(top, yaml.MappingNode):
@@ -135,7 +158,7 @@ def _read_yaml(config: Config) -> None:
     if "names" in nodes and _scalar(nodes["names"]).endswith((".names", ".txt")):
         config.names_file = _value(config.text, "names", nodes["names"], None)
     elif "names" in nodes:
-        config.class_list = _class_list(config.path, nodes["names"])
+        config.class_list = _class_list(config, nodes["names"])
     elif config.class_count is None:
         raise Unreadable("has neither `names` nor `nc`; add the list of class names")
 
@@ -154,7 +177,7 @@ def _pairs(top: "Node") -> "dict[str, tuple[Node, Node]]":
     return pairs
 
 
-def _class_list(path: str, node: "Node") -> ClassList:
+def _class_list(config: Config, node: "Node") -> ClassList:
     pairs = (
         [(_whole(_scalar(key)), name) for key, name in node.value]
         if _kind(node) == "mapping"
@@ -162,13 +185,14 @@ def _class_list(path: str, node: "Node") -> ClassList:
     )
     if not pairs or any(key is None or not isinstance(name.value, str) for key, name in pairs):
         raise Unreadable("`names` is neither a list of names nor a map from ids to names")
-    listed = (
-        ListedClass(
-            str(key), n.value, n.start_mark.line + 1, span=(n.start_mark.index, n.end_mark.index)
-        )
-        for key, n in pairs
-    )
-    return ClassList(path, tuple(sorted(listed, key=lambda item: int(item.word))))
+    listed: dict[int | None, ListedClass] = {}
+    for key, name in pairs:
+        line, span = name.start_mark.line + 1, (name.start_mark.index, name.end_mark.index)
+        if key in listed and listed[key].name != name.value and not config.notes:
+            message = f"class {key} is both {quoted(listed[key].name)} and {quoted(name.value)}"
+            config.notes.append(FileNote("class-list-mismatch", config.path, message, line))
+        listed[key] = ListedClass(str(key), name.value, line, span=span)  # the last one wins
+    return ClassList(config.path, tuple(sorted(listed.values(), key=lambda item: int(item.word))))
 
 
 def _value(text: str, name: str, node: "Node", key: "Node | None") -> Value:

@@ -8,12 +8,12 @@ from detcheck.formats import folders
 from detcheck.formats.lists import IMAGE_PATH, read_class_list
 from detcheck.formats.pairing import pair_folders
 from detcheck.formats.tree import Tree
-from detcheck.formats.yolo.config import Config, Value, find_configs
+from detcheck.formats.yolo.config import Config, Value, config_above, find_configs
 from detcheck.formats.yolo.locate import label_folder, locate_file, locate_split, read_image_list
 from detcheck.formats.yolo.sources import class_list_names, find_sources
 from detcheck.model import paths
 from detcheck.model.parts import ClassList, FileNote, Naming, Part, Source, Traits
-from detcheck.model.splits import SPLIT_WORDS, TEST, split_of_name, split_of_path
+from detcheck.model.splits import SPLIT_WORDS, TEST, TRAIN, split_of_name, split_of_path
 from detcheck.model.text import quoted
 
 TRAITS = Traits(
@@ -80,6 +80,11 @@ def find(tree: Tree, named: bool) -> list[Part]:
         for source in part.sources:
             source.class_list = source.class_list or _class_list(tree, part, source, class_lists)
         _add_nearby_lists(tree, part, known)
+    if not described and loose and (above := config_above(tree)):
+        for part in loose:
+            part.keypoint_shape = above.keypoint_shape
+            for source in part.sources:
+                source.class_list = above.class_list or source.class_list
     return parts
 
 
@@ -92,9 +97,7 @@ def _follow(tree: Tree, config: Config) -> _Described:
         path, naming = locate_split(tree, config, value) or ("", Naming.MISSING)
         described.doubt = max(described.doubt, naming * (split != TEST))
         if naming == Naming.MISSING:
-            message = f"{value.key} names {quoted(value.text)}, which is not there"
-            if split != TEST:  # exports name a test split whether or not they have one
-                part.notes.append(FileNote("split-missing", config.path, message, value.line))
+            _note_missing(described, value, "is not there")
             continue
         if naming == Naming.MISMATCH and split != TEST:
             _note_stale_path(config, value)
@@ -108,9 +111,8 @@ def _follow(tree: Tree, config: Config) -> _Described:
             named_as = value.text if config.darknet else ""
             part.lists.append(read_image_list(tree, path, split, part.notes, named_as))
             part.lists[-1].dotted = not config.darknet
-            if split != TEST and not part.lists[-1].lines:
-                message = f"{value.key} names {quoted(value.text)}, which lists no image"
-                part.notes.append(FileNote("split-missing", config.path, message, value.line))
+            if not part.lists[-1].lines:
+                _note_missing(described, value, "lists no image")
     for folder in sorted({paths.parent(t) for listed in part.lists for t in listed.targets}):
         if tree[folder].images or tree[label_folder(folder)].texts:
             part.image_folders.setdefault(folder, 0)
@@ -148,7 +150,8 @@ def _complete_classes(tree: Tree, config: Config) -> None:
         message = f"the ids under `names` are not 0 to {len(listed.classes) - 1}"
     else:
         return
-    config.notes.append(FileNote("class-list-mismatch", config.path, message))
+    if all(note.rule != "class-list-mismatch" for note in config.notes):
+        config.notes.append(FileNote("class-list-mismatch", config.path, message))
 
 
 def _owner(source: Source, described: list[_Described]) -> _Described | None:
@@ -195,10 +198,19 @@ def _attach(tree: Tree, owner: _Described, source: Source) -> None:
         )
 
 
-def _note_layout(owner: _Described, message: str) -> None:
+def _note_missing(owner: _Described, value: Value, lack: str) -> None:
+    split, config = SPLIT_WORDS[value.key], owner.config
+    message = f"{value.key} names {quoted(value.text)}, which {lack}"
+    if split == TRAIN and not config.darknet:
+        _note_layout(owner, message, value.line)
+    elif split != TEST:  # exports name a test split whether or not they have one
+        owner.part.notes.append(FileNote("split-missing", config.path, message, value.line))
+
+
+def _note_layout(owner: _Described, message: str, line: int = 0) -> None:
     notes = owner.part.notes
     if not owner.config.darknet and all(n.rule != _LAYOUT or n.need for n in notes):
-        notes.append(FileNote(_LAYOUT, owner.config.path, message))
+        notes.append(FileNote(_LAYOUT, owner.config.path, message, line))
 
 
 def _note_stale_path(config: Config, value: Value) -> None:

@@ -1,6 +1,7 @@
 """One line of a YOLO label file."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from detcheck.formats.base import KeypointShape
@@ -14,7 +15,9 @@ _MOST_FIELDS = 1_000_000
 _NUMERALS = str.maketrans("", "", "0123456789.- ")
 _SEPARATORS = re.compile(r"[\s,;]+")
 _STARTS_WITH_NUMBER = re.compile(rb"(?m)^[ \t]*[-+]?\.?[0-9]")
-_ROW = re.compile(rf"\s*-?[0-9]+(?:[.,]0*)?(?:[\s,;]+{NUMBER}){{4,}}[\s,;]*")
+_CLASS_ID = r"-?[0-9]+(?:[.,]0*|\.[0-9]+e\+0[0-9])?"  # np.savetxt writes 1.000e+00
+_LARGEST_FRACTION = 1.5
+_ROW = re.compile(rf"\s*{_CLASS_ID}(?:[\s,;]+{NUMBER}){{4,}}[\s,;]*")
 
 
 class Row(NamedTuple):
@@ -70,10 +73,26 @@ def looks_like_rows(head: bytes) -> bool:
     text = LITERAL_NEWLINE.sub("\n", head.decode("latin-1"))
     for line in text.splitlines()[:5]:
         count = len(_SEPARATORS.split(line.strip()))
-        fractions = "0." in line or ("0," in line and " " in line.strip())
+        fractions = "0." in line or "e-01" in line or ("0," in line and " " in line.strip())
         if _ROW.fullmatch(line) and (count <= 6 or fractions):
             return True
     return False
+
+
+def may_be_rows(head: bytes) -> bool:
+    """Also rows that are faulty, so long as they are not plainly another format's."""
+    lines = head.decode("latin-1").splitlines()[:5]
+    return looks_like_rows(head) or any(_is_faulty_row(line.split()) for line in lines)
+
+
+def _is_faulty_row(fields: list[str]) -> bool:
+    numbers = [float(field) for field in takewhile(is_number, reversed(fields[1:]))]
+    named = len(numbers) < len(fields) - 1 or not (fields and is_number(fields[0]))
+    if all(abs(number) <= _LARGEST_FRACTION for number in numbers):
+        return len(numbers) >= (4 if named else 2)
+    # A polygon in pixels. KITTI's rows have negative numbers, and DOTA's start with a coordinate.
+    points = len(numbers) >= 6 and len(numbers) % 2 == 0 and min(numbers) >= 0
+    return points and not named and fields[0].isdigit() and len(fields[0]) <= 2
 
 
 def _split_at_commas(line: str, fields: list[str]) -> tuple[list[str], str]:

@@ -5,7 +5,7 @@ import re
 from detcheck.formats import folders
 from detcheck.formats.lists import IMAGE_PATH
 from detcheck.formats.tree import Tree
-from detcheck.formats.yolo.rows import has_rows, looks_like_rows
+from detcheck.formats.yolo.rows import has_rows, looks_like_rows, may_be_rows
 from detcheck.model import paths
 from detcheck.model.parts import Source
 
@@ -50,7 +50,9 @@ def _source(tree: Tree, path: str, vouched: bool, images: str | None) -> Source 
     paired = [name for name in names if name not in strangers] if strangers else names
     dedicated = not tree[path].images and "labels" in path.lower().split("/")
     certain = vouched and (paired or dedicated)
-    if not (certain or folders.majority(tree, path, paired or names, looks_like_rows)):
+    likely = paired and (dedicated or any(class_list_names(tree, f) for f in paths.ancestors(path)))
+    fits = may_be_rows if likely else looks_like_rows
+    if not (certain or folders.majority(tree, path, paired or names, fits)):
         # Nothing tells the format of labels that are all empty, but for their folder's name.
         heads = (tree.head(paths.join(path, name)).strip() for name in folders.sample(names))
         if not (dedicated and paired) or any(heads):
