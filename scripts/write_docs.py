@@ -19,6 +19,7 @@ _VERDICTS = {
 _WHEN = {
     "area-negative": "`area` is negative",
     "area-not-positive": "`area` is 0 or less",
+    "category-id-differs": "`category_id` and the category's `id` differ in type",
     "class-above-all": "the id is negative, or {limit:g} or more above the largest listed",
     "class-written-as": "the class matches `{values}`",
     "declared-is-not-upright-size": "the declared size is not the displayed one",
@@ -28,6 +29,7 @@ _WHEN = {
     "flat": "a side is 0",
     "flips-backwards": "xmin > xmax, or xmax alone is past the edge",
     "illegible": "the text is `###` or `*`",
+    "image-id-differs": "`image_id` and the image's `id` differ in type",
     "image-mode": "the mode is {values}",
     "image-smaller": "a side is under {limit:g} pixels",
     "image-type-other-than": "the content is not {values}",
@@ -36,14 +38,16 @@ _WHEN = {
     "labelled-upright": "labels follow the displayed image",
     "lacks": "it lacks {values}",
     "no-area": "a side is 0 or less",
+    "no-box-matches": "every `image_id` differs in type from the image's `id`",
     "no-declared-size": "there is no `<size>`",
-    "no-usable-polygon": "under 3 points, or an odd count",
+    "no-usable-polygon": "every polygon has under 3 points or an odd count",
     "not-finite": "a value is not finite",
     "noted": "the finding mentions {values}",
     "outside-unit-range": "a corner is under -1e-8, over 1.00001 or NaN",
     "past-declared-size": "a corner is past {limit:g} times the declared size",
     "side-under": "a side is under {limit:g} pixel",
     "starts-past-the-image": "it starts right of or below the image",
+    "string-in": "{values} holds a string",
     "surplus": "over {limit:g} boxes",
     "text-too-thin": "flat, or a clipped side is under {limit:g} pixels",
     "too-few-points": "under 3 points",
@@ -108,7 +112,8 @@ def _error(error: Signature) -> Iterator[str]:
     if error.texts[1:]:
         yield from ("Also: " + ", ".join(f"`{text}`" for text in error.texts[1:]), "")
     if error.near:
-        yield from (f"After `{error.near[0]}` in the log.", "")
+        bare = ", or with nothing that shows another source" if error.also_bare else ""
+        yield from (f"After `{error.near[0]}` in the log{bare}.", "")
     yield f"{_VERDICTS[error.verdict]} {error.cause}"
     if error.rules:
         yield from ("", "- Rules: " + ", ".join(f"`{rule}`" for rule in error.rules))

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from detcheck.api.settings import listed_names
 from detcheck.model.dataset import Dataset, Images, Links, Listings
 from detcheck.model.errors import CannotRun
 from detcheck.model.image_facts import IMAGE_FACTS
@@ -44,7 +45,7 @@ def check_boxes(
     """Judge (n, 4) boxes. `image_sizes` is one (width, height), or one for each box."""
     if format not in _FORMATS:
         raise CannotRun(f"There is no box format {format!r}.", f"Use one of {', '.join(_FORMATS)}.")
-    ignore = ignore.split(",") if isinstance(ignore, str) else ignore
+    ignore = listed_names(ignore)
     require_rules(ignore, "ignore")
     numbers, sizes = _as_tables(boxes, image_sizes)
     layout, normalised, one_based = _FORMATS[format]

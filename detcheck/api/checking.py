@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from detcheck.api.mending import needs_copy
 from detcheck.api.reporting import apply_baseline, build_report
 from detcheck.api.session import Session
 from detcheck.api.settings import Options, PathLike, resolve
@@ -37,6 +38,7 @@ def check(
         if write_baseline is not None:
             baselines.write_baseline(os.fspath(write_baseline), report, located)
         located = apply_baseline(report, located, baseline)
+        report.needs_copy = needs_copy(located)
         if html:
             from detcheck.api.illustrating import render_html
 

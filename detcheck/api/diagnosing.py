@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from detcheck.api.mending import MENDED_BY_EXPORT, path_with
 from detcheck.api.reporting import build_report
 from detcheck.api.session import Session
 from detcheck.api.settings import Options, PathLike, Settings, resolve, shortest
@@ -15,16 +16,16 @@ from detcheck.model.options import Policy
 from detcheck.model.results import Diagnosis
 from detcheck.model.text import counted, quoted, shell_word
 from detcheck.rules import RULES
-from detcheck.trainers.blame import blamed, suspect_rules
+from detcheck.rules.engine import severity
+from detcheck.trainers.blame import blamed, lacking_the_key, suspect_rules
 from detcheck.trainers.log_search import LogContents, search_log
 from detcheck.trainers.profiles import PROFILES, policy_for
-from detcheck.trainers.root_cause import root_causes, trainer_of
+from detcheck.trainers.root_cause import drop_foreign, fatal_ending, root_causes, trainer_of
 from detcheck.trainers.signatures import Signature
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_MENDED_BY_EXPORT = {"layout-unsupported", "split-missing", "class-zero", "class-list-mismatch"}
 _OTHERWISE = (
     "The trainer probably read other data: a cache, an older copy or another folder. "
     "Check the paths in its configuration, and delete its label cache."
@@ -36,16 +37,18 @@ def diagnose(
 ) -> Diagnosis:
     """Say whether the failure in a training log comes from the data.
 
-    `log` is a file, or "-" for standard input. With `path`, the dataset there is searched for
-    the records that cause the failure. Raises CannotRun if either cannot be read.
+    `log` is a file, or "-" for standard input. The dataset at `path`, or else the
+    configuration's `datasets`, is searched for the records that cause the failure.
+    Raises CannotRun if either cannot be read.
     """
     settings = resolve([] if path is None else [path], options)
     contents = _read(os.fspath(log))
-    marked = sorted(contents.trainers, key=lambda name: (PROFILES[name].library, name))
+    marked = sorted(contents.trainers, key=lambda name: PROFILES[name].library)
+    drop_foreign(contents, [name for name in marked if not PROFILES[name].library])
     candidates = [*settings.trainers, *marked]
     sightings = root_causes(contents)
     if not sightings:
-        return _unknown(contents, trainer_of(None, candidates), path)
+        return _unknown(contents, trainer_of(None, candidates), settings)
     errors = [sighting.signature for sighting in sightings]
     diagnosis = Diagnosis(
         errors[0].verdict,
@@ -57,7 +60,7 @@ def diagnose(
     )
     if not diagnosis.rules and not errors[0].also_check:
         return diagnosis
-    if path is None:
+    if not settings.paths_named:
         if diagnosis.rules:
             diagnosis.command = f"detcheck diagnose {shell_word(os.fspath(log))} DATASET"
         if diagnosis.verdict == "maybe-data":
@@ -65,7 +68,7 @@ def diagnose(
                 f" The dataset would tell. If it is clean: {errors[0].otherwise}"
             )
         return diagnosis
-    _search_dataset(diagnosis, errors, settings)
+    _search_dataset(diagnosis, errors, settings, options.get("config"))
     return diagnosis
 
 
@@ -81,39 +84,44 @@ def _read(log: str) -> LogContents:
         ) from error
 
 
-def _unknown(contents: LogContents, trainer: str | None, path: PathLike | None) -> Diagnosis:
+def _unknown(contents: LogContents, trainer: str | None, settings: Settings) -> Diagnosis:
     diagnosis = Diagnosis("unknown", trainer, "The log holds no error that detcheck knows.")
-    if raised := contents.last_exception:
+    if raised := fatal_ending(contents.endings):
         diagnosis.error, diagnosis.log_line = raised.text, raised.line
         diagnosis.explanation = "The run ended with an error that detcheck does not know."
     if contents.sightings:
         first = min(contents.sightings.values(), key=lambda sighting: sighting.line)
+        kind = "a warning" if first.signature.stage == "warning" else "another failure"
         diagnosis.explanation += (
-            f" Before it, line {first.line} has a warning. {first.signature.cause}"
+            f" Before it, line {first.line} has {kind}. {first.signature.cause}"
         )
-    dataset = "DATASET" if path is None else shell_word(os.fspath(path))
+    dataset = " ".join(map(shell_word, settings.paths)) if settings.paths_named else "DATASET"
     diagnosis.command = f"detcheck check {dataset}" + (f" --for {trainer}" if trainer else "")
     return diagnosis
 
 
-def _search_dataset(diagnosis: Diagnosis, errors: Sequence[Signature], settings: Settings) -> None:
+def _search_dataset(
+    diagnosis: Diagnosis, errors: Sequence[Signature], own: Settings, config: PathLike | bool | None
+) -> None:
     """Fill in the records that cause the errors, and the verdict that follows."""
     named = dict.fromkeys([diagnosis.trainer, errors[0].trainer])
     trainers = [name for name in named if name is not None and name in PROFILES]
     rules = suspect_rules(errors, trainers)
     # What a project has chosen to ignore can still be the cause.
     settings = replace(
-        settings,
+        own,
         trainers=trainers,
         policy=policy_for(trainers, Policy(select=(*rules, "images-not-fetched"))),
         per_path_ignores={},
-        read=replace(settings.read, deep=settings.read.deep or "image-unreadable" in rules),
+        read=replace(own.read, deep=own.read.deep or "image-unreadable" in rules),
     )
     with Session(settings) as session:
-        inspection = session.inspect(settings.paths[0])
-        report, located = build_report([inspection], settings)
+        report, located = build_report(list(map(session.inspect, settings.paths)), settings)
     diagnosis.base = report.base
-    diagnosis.findings = [item.finding for item in blamed(errors, trainers, located)]
+    guilty = blamed(errors, trainers, lacking_the_key(diagnosis.error or "", located))
+    diagnosis.findings = [item.finding for item in guilty]
+    formats = {item.scene.traits.name: item.scene.traits.title for item in guilty}
+    converted = bool(trainers and formats) and not formats.keys() & PROFILES[trainers[0]].formats
     unseen = settings.read.labels_only or any(
         f.rule == "images-not-fetched" for f in report.findings
     )
@@ -124,6 +132,11 @@ def _search_dataset(diagnosis: Diagnosis, errors: Sequence[Signature], settings:
     elif diagnosis.findings:
         diagnosis.verdict = "data"
         diagnosis.explanation += f" The dataset has {found} that can cause this."
+        if converted:
+            diagnosis.explanation += (
+                f" {PROFILES[trainers[0]].title} does not read {' or '.join(formats.values())} "
+                "labels, so these are the likely source if its own were converted from them."
+            )
     elif unseen and any(RULES[rule].requires == "images" for rule in rules):
         diagnosis.explanation += " The labels are clean of this, but the images were not checked."
     else:
@@ -131,19 +144,35 @@ def _search_dataset(diagnosis: Diagnosis, errors: Sequence[Signature], settings:
         likely = errors[0].otherwise or _OTHERWISE
         diagnosis.explanation += f" No record of this dataset can cause it. {likely}"
     if diagnosis.findings:
-        diagnosis.command = _remedy(diagnosis, settings)
+        words = _remedy(diagnosis, settings, converted)
+        if words:
+            words += _unignoring({finding.rule for finding in diagnosis.findings}, own, config)
+            diagnosis.command = " ".join(map(shell_word, words))
 
 
-def _remedy(diagnosis: Diagnosis, settings: Settings) -> str | None:
+def _remedy(diagnosis: Diagnosis, settings: Settings, converted: bool) -> list[str]:
     rules = {finding.rule for finding in diagnosis.findings}
-    needs_export = bool(rules & _MENDED_BY_EXPORT)
+    needs_export = bool(rules & {*MENDED_BY_EXPORT, "split-missing"})
     if not needs_export and not any(finding.fix for finding in diagnosis.findings):
-        return None
-    out = shortest(os.path.abspath(diagnosis.base).removesuffix(".zip") + "-clean")
-    words = ["detcheck", "export" if needs_export else "fix", settings.paths[0], "--out", out]
+        return []
+    path = path_with(diagnosis.findings[0], settings.paths)
+    base = path if os.path.isdir(path) or path.lower().endswith(".zip") else os.path.dirname(path)
+    out = shortest(os.path.abspath(base).removesuffix(".zip") + "-clean")
+    words = ["detcheck", "export" if needs_export or converted else "fix", path, "--out", out]
     for name in settings.trainers:
         words += ["--for", name]
     for option, value in (("--format", settings.read.format), ("--images", settings.read.images)):
         words += [option, value] if value else []
-    words += ["--labels-only"] * settings.read.labels_only
-    return " ".join(map(shell_word, words))
+    return words + ["--labels-only"] * settings.read.labels_only
+
+
+def _unignoring(rules: set[str], own: Settings, config: PathLike | bool | None) -> list[str]:
+    """The options under which the project's configuration lets these rules be fixed."""
+    by_path = tuple(name for names in own.per_path_ignores.values() for name in names)
+    if config is False or any(rule.startswith(by_path) for rule in rules):
+        return ["--no-config"]
+    words = [] if config is None or config is True else ["--config", os.fspath(config)]
+    # Whether a rule that is off by default runs is left to --for.
+    if any(not severity(replace(RULES[rule], on_by_default=True), own.policy) for rule in rules):
+        words += ["--select", ",".join(sorted(rules))]
+    return words

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from detcheck.api.overlap import Overlap, assumed_images
 from detcheck.api.session import Inspection
 from detcheck.api.settings import Settings, shortest
 from detcheck.model import paths
@@ -24,6 +25,8 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
     depth = _depth(inspections, settings)
     report = Report([i.path for i in inspections], base, summaries, [], depth)
     report.fail_on, report.config = settings.fail_on, settings.config
+    overlap = Overlap(inspections)
+    losses: dict[str, Counter[str]] = {}
     everything: list[Located] = []
     for inspection in inspections:
         located = inspection.located()
@@ -31,7 +34,9 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
         if settings.trainers:
             from detcheck.trainers.profiles import explain
 
-            report.losses += explain(settings.trainers, inspection.judgements, located)
+            lost = explain(settings.trainers, inspection.judgements, located, overlap.fresh)
+            for name, counts in lost.items():
+                losses.setdefault(name, Counter()).update(counts)
         rebase(findings, inspection.base)
         prefix = shortest(inspection.shown_base).replace(os.sep, "/") if several else ""
         for finding in findings if prefix else ():
@@ -41,9 +46,6 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
         for scene in scenes:
             root = paths.relative(scene.dataset.part.root, inspection.base)
             summaries.append(_summary(scene, paths.resolve(prefix, root) or "."))
-        if len(scenes) > 1:
-            images = [path for scene in scenes for path in scene.dataset.images.paths]
-            report.shared_images += len(images) - len(set(images))
         report.not_checked += [
             n for n in _not_checked(inspection, scenes) if n not in report.not_checked
         ]
@@ -52,7 +54,9 @@ def build_report(inspections: list[Inspection], settings: Settings) -> tuple[Rep
             located = [item for item in located if _identity(item.finding) not in told]
         everything += located
     report.findings = [item.finding for item in everything]
-    report.losses = _summed(report.losses)
+    report.shared_images, report.shared_boxes = overlap.images, overlap.boxes
+    if settings.trainers:
+        _add_losses(report, settings.trainers, losses, list(overlap.fresh))
     return report, everything
 
 
@@ -75,8 +79,7 @@ def _identity(finding: Finding) -> object:
 
 def _summary(scene: Scene, root: str) -> DatasetSummary:
     dataset, links = scene.dataset, scene.links
-    # Images that were not looked for or not fetched are counted as the labels name them.
-    assumed = dataset.usable & (links.image < 0) & (dataset.unfetched | dataset.labels_only)
+    assumed = assumed_images(scene)
     splits = {}
     for bit, name in SPLIT_NAMES.items():
         inside = links.splits & bit != 0
@@ -122,11 +125,18 @@ def _not_checked(inspection: Inspection, scenes: list[Scene]) -> list[str]:
     return notes
 
 
-def _summed(losses: list[TrainerLoss]) -> list[TrainerLoss]:
-    totals: dict[tuple[str, str], Counter[str]] = {}
-    for loss in losses:
-        total = totals.setdefault((loss.trainer, loss.title), Counter())
-        total.update(images=loss.images, boxes=loss.boxes, crashes=loss.crashes)
-    return [
-        TrainerLoss(*names, t["images"], t["boxes"], t["crashes"]) for names, t in totals.items()
-    ]
+def _add_losses(
+    report: Report, trainers: list[str], losses: dict[str, Counter[str]], scenes: list[Scene]
+) -> None:
+    from detcheck.trainers.profiles import PROFILES
+
+    seen = not any(s.dataset.labels_only or s.dataset.unfetched.any() for s in scenes)
+    for name in trainers:
+        profile = PROFILES[name]
+        if name in losses:
+            counts = (losses[name][key] for key in ("images", "boxes", "crashes", "risks"))
+            images, boxes, crashes, risks = counts
+            loss = TrainerLoss(name, profile.title, images, boxes, crashes, risks, seen)
+            report.losses.append(loss)
+        if unread := {s.traits.name for s in scenes}.difference(profile.formats):
+            report.unread[profile.title] = sorted(unread)

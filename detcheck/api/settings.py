@@ -57,6 +57,7 @@ class Settings:
     jobs: int | None = None
     scheduler: str | None = None
     progress: bool = False
+    paths_named: bool = True  # by the user or the configuration; else they are the default
 
 
 def resolve(paths: Sequence[PathLike], options: Options) -> Settings:
@@ -82,6 +83,7 @@ def resolve(paths: Sequence[PathLike], options: Options) -> Settings:
         values.get("jobs"),
         values.get("scheduler"),
         values.get("progress", False),
+        bool(given or values.get("datasets")),
     )
 
 
@@ -102,15 +104,15 @@ def _flags(options: Options) -> dict[str, Any]:
     if flags.get("jobs", 1) < 1:
         raise CannotRun("--jobs must be 1 or more.")
     for key in flags.keys() & {"select", "ignore", "trainers"}:
-        flags[key] = _names(flags[key])
+        flags[key] = listed_names(flags[key])
     if isinstance(flags.get("classes"), str):
-        flags["classes"] = _names(flags["classes"])
+        flags["classes"] = listed_names(flags["classes"])
     for key in ("select", "ignore"):
         require_rules(flags.get(key, ()), f"--{key}")
     return flags
 
 
-def _names(names: Names) -> list[str]:
+def listed_names(names: Names) -> list[str]:
     items = [names] if isinstance(names, str) else names
     return [name.strip() for item in items for name in item.split(",") if name.strip()]
 
@@ -151,6 +153,10 @@ def _configured(path: str) -> dict[str, Any]:
     from detcheck.api.config import read_config
 
     config = read_config(path)
+    if config.trainers:
+        from detcheck.trainers.profiles import canonical_names
+
+        canonical_names(config.trainers, f"`trainers` in {path}")
     values = {key: value for key, value in asdict(config).items() if value not in (None, "")}
     values["thresholds"] = {k: v for k, v in asdict(config.thresholds).items() if v is not None}
     values["datasets"] = list(map(shortest, config.datasets))
@@ -183,11 +189,12 @@ def _policy(values: dict[str, Any]) -> tuple[list[str], Policy]:
 
         trainers = canonical_names(trainers)
         policy = policy_for(trainers, policy)
-    levels: dict[str, Level] = {**policy.levels, **values.get("rules", {})}
+    levels: dict[str, Level] = dict(values.get("rules", {}))
     if values.get("images_optional") and levels.get("images-not-fetched") != "off":
         levels["images-not-fetched"] = "info"
     thresholds = replace(policy.thresholds, **values.get("thresholds", {}))
-    return trainers, replace(policy, levels=levels, thresholds=thresholds)
+    policy = replace(policy, levels={**policy.levels, **levels}, pinned=frozenset(levels))
+    return trainers, replace(policy, thresholds=thresholds)
 
 
 def _read_options(values: dict[str, Any], config_folder: str) -> ReadOptions:

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
+from detcheck.api.mending import MENDED_BY_EXPORT, path_with, worst_fixable
 from detcheck.model.results import Report
 from detcheck.model.text import shell_word
 
-_EXPORT_MENDS = {"layout-unsupported", "class-list-mismatch", "class-zero"}
 _SPLIT_MENDS = {"split-reused", "split-missing", "image-near-duplicate"}
 
 
@@ -14,28 +14,32 @@ def next_command(report: Report, shared: dict[str, Any]) -> str | None:
     serious = [finding for finding in report.findings if finding.severity != "info"]
     if not serious:
         return None
-    rules = {finding.rule for finding in serious}
-    path = report.paths[0]
+    unfetched = [finding for finding in serious if finding.rule == "images-not-fetched"]
+    fixable = worst_fixable(serious)
+    exportable = [finding for finding in serious if finding.rule in MENDED_BY_EXPORT]
+    # An export repairs too, so it goes before a fix that would leave the data unfit to train on.
+    for_trainer = bool(report.losses or report.unread)
+    blocking = [finding for finding in exportable if for_trainer or finding.severity == "error"]
+    path = path_with((unfetched or blocking or fixable or exportable or serious)[0], report.paths)
     target = shell_word(os.path.join(".", path) if path.startswith("-") else path)
-    if "images-not-fetched" in rules:
+    if unfetched:
         return f"detcheck check {target} --images DIR"
-    if len(report.paths) > 1 or os.environ.get("PRE_COMMIT"):
-        fixable = any(finding.fix for finding in serious)
-        named = "" if os.environ.get("PRE_COMMIT") else f" {target}"
+    several, hooked = len(report.paths) > 1, os.environ.get("PRE_COMMIT")
+    if (several or hooked) and not blocking and not report.needs_copy:
+        named = "" if hooked else f" {target}"
         return f"detcheck fix{named} --in-place{_carried(shared)}" if fixable else None
-    rest = f"{target} --out {shell_word(_free_name(report))}{_carried(shared)}"
-    if any(finding.fix for finding in serious):
+    base = report.base if not several else path if os.path.isdir(path) else os.path.dirname(path)
+    rest = f"{target} --out {shell_word(_free_name(base))}{_carried(shared)}"
+    if fixable and not blocking:
         return f"detcheck fix {rest}"
-    if rules & _SPLIT_MENDS:
+    if any(finding.rule in _SPLIT_MENDS for finding in serious):
         return f"detcheck export {rest} --split train=0.8,val=0.2"
-    return (
-        f"detcheck export {rest}" if rules & _EXPORT_MENDS else f"detcheck rule {serious[0].rule}"
-    )
+    return f"detcheck export {rest}" if exportable else f"detcheck rule {serious[0].rule}"
 
 
-def _free_name(report: Report) -> str:
+def _free_name(base: str) -> str:
     """Beside the dataset, or in the working folder if that is outside it."""
-    folder = os.path.abspath(report.base)
+    folder = os.path.abspath(base)
     name = os.path.basename(folder).removesuffix(".zip").lstrip("-") or "dataset"
     inside = os.path.join(os.getcwd(), "").startswith(os.path.join(folder, ""))
     home = os.path.relpath(os.path.dirname(folder)) if inside else ""

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from detcheck.cli import options
 from detcheck.cli.options import FormatName, OutputFile, TextOrJson, api_options, sharing
 from detcheck.cli.output import emit, require_writable, style_for
+from detcheck.model.text import counted
 from detcheck.model.version import VERSION
 
 if TYPE_CHECKING:
@@ -86,7 +87,8 @@ def check(
     )
     emit(render_check(report, output, style_for(output_file), shared), output_file)
     if write_baseline:
-        emit(f"Wrote {report.baselined:,} known findings to {write_baseline}.\n", stream=sys.stderr)
+        known = counted(report.baselined, "known finding")
+        emit(f"Wrote {known} to {write_baseline}.\n", stream=sys.stderr)
     raise Exit(int(not report.ok))
 
 
@@ -122,7 +124,6 @@ def fix(
 def undo(path: OnePath = None) -> None:
     """Restore the files that the latest `fix --in-place` changed."""
     from detcheck.api import fixing
-    from detcheck.model.text import counted
 
     emit(f"Restored {counted(len(fixing.undo(path)), 'file')}.\n")
 

@@ -1,7 +1,7 @@
 """Options that several commands share. Each function's parameters are one group of them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
@@ -21,14 +21,19 @@ TextOrJson = Annotated[Literal["text", "json"], Option(help="The form of the rep
 def rule_ids(incomplete: str) -> list[str]:
     from detcheck.rules import RULES
 
-    done, comma, _ = incomplete.rpartition(",")
-    return [done + comma + rule for rule in RULES if (done + comma + rule).startswith(incomplete)]
+    return _completed(incomplete, RULES)
 
 
-def _trainers(incomplete: str) -> list[str]:
+def trainer_names(incomplete: str) -> list[str]:
     from detcheck.trainers.profiles import PROFILES
 
-    return [name for name in PROFILES if name.startswith(incomplete)]
+    return _completed(incomplete, PROFILES)
+
+
+def _completed(incomplete: str, names: Iterable[str]) -> list[str]:
+    """The last of several names with commas."""
+    done, comma, last = incomplete.rpartition(",")
+    return [done + comma + name for name in names if name.startswith(last)]
 
 
 def reading(
@@ -67,7 +72,7 @@ def trainer(
             "--for",
             metavar="TRAINER",
             help="Judge as this trainer does, such as ultralytics or detectron2. May be repeated.",
-            autocompletion=_trainers,
+            autocompletion=trainer_names,
         ),
     ] = None,
 ) -> None: ...

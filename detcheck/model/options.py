@@ -40,6 +40,7 @@ class Policy:
     """Which rules run, and how strictly."""
 
     levels: Mapping[str, Level] = field(default_factory=dict)  # over the rules' own
+    pinned: frozenset[str] = frozenset()  # rules whose level is the user's, whatever a trainer does
     thresholds: Thresholds = Thresholds()
     needs: frozenset[str] = frozenset()  # trainers' own conditions, such as "integer-boxes"
     select: tuple[str, ...] = ()  # rule ids or prefixes; none means all

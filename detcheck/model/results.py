@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from detcheck.model.findings import Change, FailOn, Finding, Severity
 from detcheck.model.notebook import html_table
 from detcheck.model.paths import resolve
+from detcheck.model.text import counted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -45,6 +46,8 @@ class TrainerLoss:
     images: int  # skipped without stopping the run
     boxes: int  # lost without stopping the run, those of the skipped images included
     crashes: int = 0  # findings that stop the run or make its loss NaN
+    risks: int = 0  # findings that do harm in some versions or settings
+    images_checked: bool = True  # else the counts rest on the labels alone
 
 
 @dataclass(repr=False)
@@ -58,9 +61,12 @@ class Report:
     checked: str = ""  # how deeply the images were read, in words
     not_checked: list[str] = field(default_factory=list)  # each a clause with its reason
     losses: list[TrainerLoss] = field(default_factory=list)
+    unread: dict[str, list[str]] = field(default_factory=dict)  # formats, by trainer's title
     baselined: int = 0  # known findings that a baseline hid
     fail_on: FailOn = "error"
     shared_images: int = 0  # times that a dataset counts an image that an earlier one has
+    shared_boxes: int = 0  # likewise, where one path lies inside another
+    needs_copy: bool = False  # `fix --in-place` would leave a fault that `fix --out` mends
     config: str | None = None  # the configuration file that was applied
     html: str | None = None  # the illustrated report, if it was asked for
 
@@ -80,7 +86,7 @@ class Report:
         return {
             "formats": sorted({dataset.format for dataset in self.datasets}),
             "images": sum(dataset.images for dataset in self.datasets) - self.shared_images,
-            "boxes": sum(dataset.boxes for dataset in self.datasets),
+            "boxes": sum(dataset.boxes for dataset in self.datasets) - self.shared_boxes,
             "errors": counts["error"],
             "warnings": counts["warning"],
             "infos": counts["info"],
@@ -95,8 +101,9 @@ class Report:
         return {"schema": SCHEMA, "summary": self.summary, "findings": self.records}
 
     def __repr__(self) -> str:
-        counts = "{images} images, {boxes} boxes, {errors} errors, {warnings} warnings"
-        return f"<Report: {counts.format(**self.summary)}>"
+        summary = self.summary
+        nouns = {"images": "image", "boxes": "box", "errors": "error", "warnings": "warning"}
+        return f"<Report: {', '.join(counted(summary[key], nouns[key]) for key in nouns)}>"
 
     def _repr_html_(self) -> str:
         return html_table(repr(self)[1:-1], self.records, FINDING_COLUMNS)
@@ -130,8 +137,13 @@ class BoxReport:
         """The findings as plain dictionaries, ready for `pandas.DataFrame`."""
         return list(map(asdict, self.findings))
 
+    def as_dict(self) -> dict[str, Any]:
+        """The findings and `valid` as plain values, ready for `json.dumps`."""
+        return {"schema": SCHEMA, "valid": self.valid.tolist(), "findings": self.records}
+
     def __repr__(self) -> str:
-        return f"<BoxReport: {len(self.valid)} boxes, {len(self.findings)} findings>"
+        boxes, findings = counted(len(self.valid), "box"), counted(len(self.findings), "finding")
+        return f"<BoxReport: {boxes}, {findings}>"
 
     def _repr_html_(self) -> str:
         return html_table(repr(self)[1:-1], self.records, ("index", "severity", "rule", "message"))
@@ -207,8 +219,8 @@ class FixResult:
         }
 
     def __repr__(self) -> str:
-        name = type(self).__name__
-        return f"<{name}: {len(self.changes)} changes, {len(self.remaining)} findings remain>"
+        changes = counted(len(self.changes), "change")
+        return f"<{type(self).__name__}: {changes}, {counted(len(self.remaining), 'finding')} left>"
 
     def _repr_html_(self) -> str:
         columns = ("action", "rule", "file", "line", "reason")
@@ -260,7 +272,7 @@ class Diagnosis:
         return {"schema": SCHEMA, **fields, "findings": self.records}
 
     def __repr__(self) -> str:
-        return f"<Diagnosis: {self.verdict}, {len(self.findings)} findings>"
+        return f"<Diagnosis: {self.verdict}, {counted(len(self.findings), 'finding')}>"
 
     def _repr_html_(self) -> str:
         return html_table(f"{self.verdict}: {self.explanation}", self.records, FINDING_COLUMNS)

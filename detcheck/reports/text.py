@@ -19,9 +19,8 @@ _LONGEST_MESSAGE = 240
 
 def render_report(report: Report, style: Style, next_command: str | None = None) -> str:
     lines = findings_block(report.findings, report.base, style, report.summary["images"])
-    lines += [
-        line for dataset in report.datasets[:_MOST_DATASETS] for line in _found(dataset, style)
-    ]
+    found = (tuple(_found(dataset, style)) for dataset in report.datasets[:_MOST_DATASETS])
+    lines += [line for told in dict.fromkeys(found) for line in told]  # paths may overlap
     if (more := len(report.datasets) - _MOST_DATASETS) > 0:
         lines.append(f"Found {counted(more, 'more dataset')}; --output json lists them.")
     checked = f"Checked {report.checked}" + (
@@ -30,7 +29,7 @@ def render_report(report: Report, style: Style, next_command: str | None = None)
     if report.not_checked:
         checked += f" Not checked: {'; '.join(report.not_checked)}."
     lines += style.wrap(checked, role="dim")
-    lines += [line for loss in report.losses for line in style.wrap(_loss(loss), role="bold")]
+    lines += [line for told in trainer_summary(report) for line in style.wrap(told, role="bold")]
     lines.append(tally(report.findings, style, report.baselined))
     if next_command:
         lines.append(f"Next: {style.paint(next_command, 'bold')}")
@@ -54,6 +53,16 @@ def render_diagnosis(diagnosis: Diagnosis, style: Style) -> str:
     if diagnosis.command:
         lines.append(f"Next: {style.paint(diagnosis.command, 'bold')}")
     return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def trainer_summary(report: Report) -> list[str]:
+    """What each trainer of --for would do, a sentence each."""
+    unread = [
+        f"{title} does not read {' or '.join(format_named(f).traits.title for f in formats)} "
+        "labels, so it cannot train on them as they are."
+        for title, formats in report.unread.items()
+    ]
+    return [*unread, *map(_loss, report.losses)]
 
 
 def findings_block(
@@ -106,7 +115,7 @@ def _group(
     first, rule = group[0], RULES[group[0].rule]
     lines = [
         _heading(group, style)
-        + (f" {rule.summary}" if examples else f" {_example(first, base, style)}")
+        + (f" {_summary(group)}" if examples else f" {_example(first, base, style)}")
     ]
     shown = _varied(group, examples)
     lines += [f"  {_example(finding, base, style)}" for finding in shown]
@@ -119,6 +128,12 @@ def _group(
         lines += style.wrap(f"Fix: {'; or '.join(fixes)}.", "  ", "dim") if fixes else []
         lines.append("")
     return lines
+
+
+def _summary(group: list[Finding]) -> str:
+    if all(finding.message.startswith("the trainer does not read") for finding in group):
+        return "The trainer does not read this format."
+    return RULES[group[0].rule].summary
 
 
 def _varied(group: list[Finding], count: int) -> list[Finding]:
@@ -181,4 +196,10 @@ def _loss(loss: TrainerLoss) -> str:
     outcomes = [f"skip {' and '.join(skipped)}"] if skipped else []
     if loss.crashes:
         outcomes.insert(0, f"crash or go NaN on {counted(loss.crashes, 'fault')}")
-    return f"{loss.title} will {', and '.join(outcomes) or 'use every image and box'}."
+    told = f"{loss.title} will {', and '.join(outcomes)}"
+    if not outcomes and loss.risks:
+        told = f"{loss.title} may fail on {counted(loss.risks, 'fault')}"
+    elif not outcomes:
+        sound = "will use every image and box" if loss.images_checked else "accepts every label"
+        told = f"{loss.title} {sound}"
+    return f"{told}." if loss.images_checked else f"{told}; not every image was checked."

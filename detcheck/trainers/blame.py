@@ -1,5 +1,6 @@
 """Which findings can have caused the messages in a log."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -47,6 +48,14 @@ def blamed(
         # Other versions draw their lines elsewhere, and the log shows that some record failed.
         guilty |= likely or (possible if error.verdict == "data" else set())
     return [located[index] for index in sorted(guilty)]
+
+
+def lacking_the_key(error: str, located: Sequence[Located]) -> Sequence[Located]:
+    """Less the records that lack other fields than the one that a KeyError names."""
+    key = re.search(r"KeyError:'(\w+)'", error.replace(" ", ""))
+    if key is None:
+        return located
+    return [i for i in located if i.finding.rule != "field-missing" or key[1] in i.finding.message]
 
 
 def _rules_that_print(error: Signature, trainers: Sequence[str]) -> list[str]:

@@ -134,7 +134,15 @@ def _surplus(block: Block, reaction: Reaction) -> Mask:
 
 def _area(block: Block) -> Floats:
     areas = block.scene.dataset.labels.annotations.area
-    return areas[block.where] if len(areas) else np.full(len(block.entry), np.nan)
+    absent = block.has(BoxFlag.NO_AREA | BoxFlag.MALFORMED)
+    return np.where(absent, np.nan, areas[block.where] if len(areas) else np.nan)
+
+
+def _no_usable_polygon(block: Block, _: Reaction) -> Mask:
+    """A sound polygon gives the record an outline. A flat one does not, but is of use."""
+    outlines = block.scene.dataset.labels.annotations.outline
+    none_sound = np.isnan(outlines[block.where, 0]) if len(outlines) else True
+    return np.asarray(block.has(_BROKEN_POLYGON) & ~block.has(BoxFlag.FLAT_POLYGON) & none_sound)
 
 
 def _malformed(block: Block, _: Reaction) -> Mask:
@@ -171,7 +179,7 @@ BOX_CONDITIONS: dict[str, Callable[[Block, Reaction], Mask]] = {
     "area-not-positive": lambda block, _: _area(block) <= 0,
     "area-negative": lambda block, _: _area(block) < 0,
     "too-few-points": lambda block, _: block.has(BoxFlag.TOO_FEW_POINTS),
-    "no-usable-polygon": lambda block, _: block.has(_BROKEN_POLYGON),
+    "no-usable-polygon": _no_usable_polygon,
     "class-written-as": _class_written_as,
     "class-above-all": _class_above_all,
     "class-misspelt": _class_misspelt,

@@ -1,6 +1,6 @@
 """What one trainer would do with one dataset, record by record."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from detcheck.rules.scene import Scene
 from detcheck.trainers.box_conditions import BOX_CONDITIONS
 from detcheck.trainers.catalogue import Profile, Reaction
 from detcheck.trainers.image_conditions import IMAGE_CONDITIONS
+from detcheck.trainers.string_conditions import STRING_CONDITIONS
 
 _NOT_READ = Reaction((), "keeps", does="does not read it, as no split or label file names it")
 _SKIPPED = Reaction((), "keeps", does="skips this image, for another of its faults")
@@ -49,20 +50,24 @@ class Forecast:
             return True
         return hit.entry >= 0 and bool(self._skipped[hit.entry] or not self._read[hit.entry])
 
-    def crashes(self, hits: Mapping[str, Sequence[Hit]]) -> int:
-        """How many of the hits, by rule, stop the run or make its loss NaN."""
-        reactions = (self.reaction_to(rule, hit) for rule in hits for hit in hits[rule])
-        return sum(each is not None and each.outcome in ("crash", "nan") for each in reactions)
-
-    @property
-    def skipped_images(self) -> int:
-        real = self.scene.entries.flags & EntryFlag.NO_IMAGE == 0
-        images = self.scene.links.image[self._skipped & real]
-        return len(np.unique(images[images >= 0])) + int((images < 0).sum())
-
-    @property
-    def lost_boxes(self) -> int:
-        return int(self._lost.sum())
+    def count(self, hits: Mapping[str, Sequence[Hit]], entries: Mask) -> Counter[str]:
+        """What is lost of these entries, under the names of TrainerLoss's fields."""
+        scene, some = self.scene, entries.any() or not len(entries)
+        reactions = (
+            self.reaction_to(rule, hit)
+            for rule in hits
+            for hit in hits[rule]
+            if (entries[hit.entry] if hit.entry >= 0 else some)
+        )
+        outcomes = Counter(each.outcome for each in reactions if each)
+        real = scene.entries.flags & EntryFlag.NO_IMAGE == 0
+        images = scene.links.image[self._skipped & real & entries]
+        return Counter(
+            images=len(np.unique(images[images >= 0])) + int((images < 0).sum()),
+            boxes=int((self._lost & entries[scene.boxes.entry]).sum()),
+            crashes=outcomes["crash"] + outcomes["nan"],
+            risks=outcomes["risk"],
+        )
 
     def _fits(self, reaction: Reaction, hit: Hit) -> bool:
         if not reaction.when:
@@ -73,6 +78,9 @@ class Forecast:
             return bool(self._entries[reaction][hit.entry]) and reaction.when != "any-box"
         if reaction.when == "noted":  # of a whole file, as a byte order mark is
             return any(word in hit.message for word in reaction.values or [""])
+        if reaction.when == "category-id-differs":  # the category's own id is the string
+            files = self.scene.entries.file[self._entries[reaction]]
+            return hit.file in {self.scene.dataset.files[file] for file in np.unique(files)}
         # What else has no entry but a row is the convention of a whole label file.
         entries = self.scene.entries.file == hit.other
         return hit.other >= 0 and bool(self._entries[reaction][entries].any())
@@ -108,6 +116,9 @@ def _marked(
     for block in scene.blocks():
         for reaction, mask in boxes.items():
             mask[block.where] = BOX_CONDITIONS[reaction.when](block, reaction)
+    for reaction in reactions:
+        if reaction.when in STRING_CONDITIONS:
+            boxes[reaction] = STRING_CONDITIONS[reaction.when](scene, reaction)
     entries = {
         r: IMAGE_CONDITIONS[r.when](scene, r) for r in reactions if r.when in IMAGE_CONDITIONS
     }

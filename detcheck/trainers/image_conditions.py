@@ -10,6 +10,7 @@ from detcheck.model.tables import BoxFlag, EntryFlag, Mask
 from detcheck.rules.layouts import darknet_label_folder, labels_elsewhere
 from detcheck.rules.scene import Scene
 from detcheck.trainers.catalogue import Reaction
+from detcheck.trainers.string_conditions import image_id_differs
 
 
 def _missing(scene: Scene, _: Reaction) -> Mask:
@@ -58,6 +59,11 @@ def _no_boxes_but_crowds(scene: Scene, _: Reaction) -> Mask:
     )
 
 
+def _no_box_matches(scene: Scene, _: Reaction) -> Mask:
+    matching = np.bincount(scene.boxes.entry[~image_id_differs(scene)], minlength=len(scene.links))
+    return np.asarray((matching == 0) & (scene.dataset.box_counts > 0) & scene.dataset.usable)
+
+
 def _entry_unreadable(scene: Scene, _: Reaction) -> Mask:
     return np.asarray(scene.entries.flags & (EntryFlag.UNREADABLE | EntryFlag.MALFORMED) != 0)
 
@@ -91,6 +97,7 @@ IMAGE_CONDITIONS: dict[str, Callable[[Scene, Reaction], Mask]] = {
     "declared-is-not-upright-size": _declared_is_not_upright_size,
     "no-boxes": _no_boxes,
     "no-boxes-but-crowds": _no_boxes_but_crowds,
+    "no-box-matches": _no_box_matches,
     "entry-unreadable": _entry_unreadable,
     "unseen-by-darknet": lambda scene, _: labels_elsewhere(scene, darknet_label_folder),
     "noted": _noted,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from detcheck.trainers.endings import Endings
 from detcheck.trainers.log_text import Block, read_blocks, sketch, squeeze
 from detcheck.trainers.signatures import Signature, signatures
 
@@ -12,9 +13,11 @@ from detcheck.trainers.signatures import Signature, signatures
 _GAP = 300  # what `...` may stand for
 _NEAR = 1500
 
-_EXCEPTION = re.compile(rb"\n(?:\w+\.)*\w*(?:Error|Exception)(?::|[ \t\r]*\n)")
-_TRACEBACK = b"Traceback (most recent call last)"
-_CHAINED = re.compile(rb"\n(?:During handling of the above|The above exception was the direct)")
+_PATH_GAP = rb"""b?['"]?[^'"]{0,%d}?""" % _GAP
+_ROW_ENDS_A_PATH = re.compile(rb"\.[A-Za-z]\w{1,4} *[\r\n\x1e]+.")
+# A traceback's frame or a warning's source, in squeezed text.
+_ORIGIN = re.compile(rb'",line\d|\.py:\d+(?:[:,]|in)|\.pyin|<ipython-input|cellin\[')
+_PHRASE = 40
 
 
 @dataclass
@@ -25,23 +28,20 @@ class Sighting:
     text: str  # as first seen
     line: int
     last_line: int
-
-
-@dataclass(frozen=True)
-class Raised:
-    """A Python exception in the log, known or not."""
-
-    text: str
-    line: int
-    traceback_line: int
+    bare: bool = True  # what should come before it never did
 
 
 @dataclass
 class LogContents:
     sightings: dict[str, Sighting] = field(default_factory=dict)  # by signature id
-    trainers: set[str] = field(default_factory=set)
-    last_exception: Raised | None = None
-    last_chain_line: int = 0  # where Python last said that one exception led to another
+    marks: dict[str, dict[str, int]] = field(default_factory=dict)  # trainer, mark, first line
+    endings: Endings = field(default_factory=Endings)
+
+    @property
+    def trainers(self) -> list[str]:
+        """Those with the most marks first, and then the earliest."""
+        marks = self.marks
+        return sorted(marks, key=lambda name: (-len(marks[name]), min(marks[name].values())))
 
 
 def search_log(log: BinaryIO, marks: Mapping[str, Sequence[str]]) -> LogContents:
@@ -51,10 +51,11 @@ def search_log(log: BinaryIO, marks: Mapping[str, Sequence[str]]) -> LogContents
     for block in read_blocks(log):
         for matcher in matchers:
             matcher.record(block, contents.sightings)
-        for trainer in marks.keys() - contents.trainers:
-            if any(_holds(block, mark.encode()) for mark in marks[trainer]):
-                contents.trainers.add(trainer)
-        _record_exceptions(block, contents)
+        for trainer, texts in marks.items():
+            for mark in texts:
+                if mark not in contents.marks.get(trainer, ()) and (line := _line_of(block, mark)):
+                    contents.marks.setdefault(trainer, {})[mark] = line
+        contents.endings.record(block)
     return contents
 
 
@@ -64,7 +65,8 @@ class _Matcher:
         self.near = _squeezed(signature.near)
         self.unless = _squeezed(signature.unless)
         self.patterns = [re.compile(pattern.encode()) for pattern in signature.patterns]
-        gap = b".{0,%d}?" % _GAP
+        self.not_after = re.compile(signature.not_after.encode() + rb"\Z")
+        gap = _PATH_GAP if signature.gap_is_path else b".{0,%d}?" % _GAP
         texts = () if signature.patterns else signature.texts
         self.texts = [
             (max(map(sketch, parts), key=len), re.compile(gap.join(map(re.escape, parts))))
@@ -75,42 +77,45 @@ class _Matcher:
         spans = list(self._spans(block))
         if not spans:
             return
-        first, last_line = min(spans), block.line_number(max(spans)[1] - 2)
+        first, last_line = min(spans)[:2], block.line_number(max(spans)[1] - 2)
         new = Sighting(self.signature, block.shown(*first), block.line_number(first[0]), last_line)
-        sightings.setdefault(self.signature.id, new).last_line = last_line
+        sighting = sightings.setdefault(self.signature.id, new)
+        sighting.last_line = last_line
+        sighting.bare &= all(bare for _, _, bare in spans)
 
-    def _spans(self, block: Block) -> Iterator[tuple[int, int]]:
+    def _spans(self, block: Block) -> Iterator[tuple[int, int, bool]]:
+        """The rows of each message, and whether it lacks what should come before it."""
         for pattern in self.patterns:
-            yield from (block.row_around(hit.start()) for hit in pattern.finditer(block.lowered))
+            for hit in pattern.finditer(block.lowered):
+                phrase = block.lowered[max(hit.start() - _PHRASE, 0) : hit.start()]
+                if not (self.signature.not_after and self.not_after.search(phrase)):
+                    yield *block.row_around(hit.start()), False
         for anchor, pattern in self.texts:
             if anchor not in block.sketch:  # true of most blocks, and much faster to learn
                 continue
             for hit in pattern.finditer(block.squeezed):
                 before = block.squeezed[max(hit.start() - _NEAR, 0) : hit.start()]
-                if self.near and not any(text in before for text in self.near):
+                bare = bool(self.near) and not any(text in before for text in self.near)
+                if bare and (not self.signature.also_bare or _ORIGIN.search(before)):
                     continue
                 start, end = block.rows(*hit.span())
-                if not self._excused(block, start, end):
-                    yield start, end
+                if not self._excused(block.text[start:end][:_NEAR]):
+                    yield start, end, bare
 
-    def _excused(self, block: Block, start: int, end: int) -> bool:
-        return any(text in squeeze(block.text[start:end][:_NEAR]) for text in self.unless)
-
-
-def _record_exceptions(block: Block, contents: LogContents) -> None:
-    if _TRACEBACK not in block.text:
-        return
-    for chained in list(_CHAINED.finditer(block.text))[-1:]:
-        contents.last_chain_line = block.line_number(chained.start())
-    traceback = block.text.rfind(_TRACEBACK)
-    if raised := _EXCEPTION.search(block.text + b"\n", traceback):
-        text = block.shown(*block.row_around(raised.start() + 1))
-        lines = block.line_number(raised.start()), block.line_number(traceback)
-        contents.last_exception = Raised(text, *lines)
+    def _excused(self, rows: bytes) -> bool:
+        if self.signature.gap_is_path and _ROW_ENDS_A_PATH.search(rows.rstrip()):
+            return True
+        return any(text in squeeze(rows) for text in self.unless)
 
 
-def _holds(block: Block, text: bytes) -> bool:
-    return sketch(text) in block.sketch and squeeze(text) in block.squeezed
+def _line_of(block: Block, mark: str) -> int:
+    """Where a word starts with the mark, or 0."""
+    if sketch(mark.encode()) not in block.sketch:
+        return 0
+    first, *others = map(re.escape, mark.lower().encode().split())
+    starts_a_word = rb"(?<!\w%b)" % first if mark[0].isalnum() else b""
+    hit = re.search(b" +".join([first + starts_a_word, *others]), block.lowered)
+    return block.line_number(hit.start()) if hit else 0
 
 
 def _squeezed(texts: Sequence[str]) -> list[bytes]:

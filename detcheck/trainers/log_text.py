@@ -1,5 +1,6 @@
 """A training log as blocks of searchable text, whatever a terminal or a log service did to it."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -15,9 +16,12 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _TIME = rb"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
 _RANK = rb"\[(?:rank|default)\d+\]:"
 _CONTAINER = rb"[\w.-]{1,40}[-_]\d+ +\|"
-_MARGIN = re.compile(rb"\n(?:(?:%b|%b|%b) ?)+" % (_TIME, _RANK, _CONTAINER))
+_MARGIN = re.compile(rb"\n(?:(?:%b|%b|%b|>) ?)+" % (_TIME, _RANK, _CONTAINER))
 # Notebooks and rich print the numbered source lines around the one that failed.
-_SOURCE_CONTEXT = re.compile(rb"\n(?:\xe2\x94\x82)? {2,}\d+ [^\r\n]*")
+_SOURCE_CONTEXT = re.compile(rb"\n(?:\xe2\x94\x82)? {2,}\d+ [^\r\n\x1e]*")
+_INNER_BREAK = b"\x1e\n"  # starts a row, but not a line of the file
+_JSON_ESCAPE = re.compile(rb'\\(?:u00[0-7][0-9a-fA-F]|[nrt"\\/])')
+_JSON_QUOTES = re.compile(rb'(?<=\n) *"|(?<!\\)",?(?=\r?\n|\Z)')
 _IGNORED = bytes([*range(33), *range(127, 256)])
 _NOT_LETTERS = bytes(
     byte for byte in range(256) if not (bytes([byte]).isalpha() or byte in b"\r\n")
@@ -40,7 +44,10 @@ class Block:
 
     def __init__(self, raw: bytes, first_line: int) -> None:
         # Without its NULs, the ASCII of a UTF-16 log from PowerShell reads like any other.
-        text = _COLOUR.sub(b"", b"\n" + raw.replace(b"\0", b""))
+        text = b"\n" + raw.replace(b"\0", b"")
+        if rb"\u001b[" in text or b'"output_type"' in text:
+            text = _out_of_json(text)
+        text = _COLOUR.sub(b"", text)
         self.text = _SOURCE_CONTEXT.sub(b"\n", _MARGIN.sub(b"\n", text))
         self.sketch = sketch(self.text)
         self._first_line = first_line
@@ -55,7 +62,11 @@ class Block:
 
     def line_number(self, offset: int) -> int:
         """Of an offset in `text`, which starts with a line break of its own."""
-        return self._first_line + self.text.count(b"\n", 1, offset + 1)
+        return self._first_line + self.lines_between(0, offset)
+
+    def lines_between(self, start: int, end: int) -> int:
+        breaks = self.text.count(b"\n", start + 1, end + 1)
+        return breaks - self.text.count(_INNER_BREAK, start, end + 1)
 
     def rows(self, start: int, end: int) -> tuple[int, int]:
         """The span in `text` of the rows that hold a span of `squeezed`."""
@@ -81,6 +92,16 @@ class Block:
         rows = self.text.splitlines(keepends=True)
         visible = (len(row.translate(None, _IGNORED)) for row in rows)
         return [0, *accumulate(map(len, rows))], list(accumulate(visible))
+
+
+def _out_of_json(text: bytes) -> bytes:
+    """The strings of a notebook, as it shows them."""
+
+    def unescaped(escape: re.Match[bytes]) -> bytes:
+        character: str = json.loads(b'"%b"' % escape[0])
+        return _INNER_BREAK if character == "\n" else character.encode()
+
+    return _JSON_ESCAPE.sub(unescaped, _JSON_QUOTES.sub(b"", text))
 
 
 def read_blocks(log: BinaryIO) -> Iterator[Block]:

@@ -1,18 +1,20 @@
 """`--for`: judging a dataset as some trainers do."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import SEVERITIES, Severity
 from detcheck.model.options import Policy
-from detcheck.model.results import TrainerLoss
+from detcheck.model.tables import Mask
 from detcheck.model.text import did_you_mean, quoted
 from detcheck.rules import RULES
 from detcheck.rules.engine import Judgement, judge
 from detcheck.rules.findings import Located
 from detcheck.rules.registry import Hit
+from detcheck.rules.scene import Scene
 from detcheck.trainers.catalogue import PROFILES, Reaction
 from detcheck.trainers.forecast import Forecast
 from detcheck.trainers.signatures import signatures
@@ -29,7 +31,7 @@ _DOES = {
 }
 
 
-def canonical_names(names: Iterable[str]) -> list[str]:
+def canonical_names(names: Iterable[str], where: str = "--for") -> list[str]:
     """Each trainer once, whichever of its names was given."""
     known = {
         _plain(alias): name
@@ -40,7 +42,7 @@ def canonical_names(names: Iterable[str]) -> list[str]:
     for name in names:
         if _plain(name) not in known:
             hint = f"{did_you_mean(name.lower(), PROFILES)} The trainers are {', '.join(PROFILES)}."
-            raise CannotRun(f"--for names {quoted(name)}, which is not a trainer.", hint.strip())
+            raise CannotRun(f"{where} names {quoted(name)}, which is not a trainer.", hint.strip())
         found.append(known[_plain(name)])
     return list(dict.fromkeys(found))
 
@@ -69,9 +71,15 @@ def policy_for(trainers: Sequence[str], policy: Policy) -> Policy:
 
 
 def explain(
-    trainers: Sequence[str], judgements: Sequence[Judgement], located: Sequence[Located]
-) -> list[TrainerLoss]:
-    """Give each finding its effect and its own severity, and count what each trainer loses."""
+    trainers: Sequence[str],
+    judgements: Sequence[Judgement],
+    located: Sequence[Located],
+    counted: Mapping[Scene, Mask],
+) -> dict[str, Counter[str]]:
+    """Give each finding its effect and its own severity.
+
+    Returns what each trainer that reads any of them loses of the `counted` entries.
+    """
     forecasts = {
         (name, judgement.scene): Forecast(PROFILES[name], judgement.scene)
         for name in trainers
@@ -85,20 +93,14 @@ def explain(
         finding.effect = (
             " ".join(f"{PROFILES[n].title} {effect(r)}." for n, r in known.items()) or None
         )
-        if finding.severity == levels.get(rule):  # else the user has set it
+        if rule in levels and rule not in scene.policy.pinned:
             finding.severity = _worst(_level(reaction, rule) for reaction in reactions.values())
-    unfiltered = list(map(_unfiltered, judgements))
-    losses = []
-    for name in trainers:
-        pairs = zip((forecasts[name, j.scene] for j in judgements), unfiltered, strict=True)
-        counts = [
-            (forecast.skipped_images, forecast.lost_boxes, forecast.crashes(hits))
-            for forecast, hits in pairs
-            if forecast.reads_format
-        ]
-        if counts:
-            totals = map(sum, zip(*counts, strict=True))
-            losses.append(TrainerLoss(name, PROFILES[name].title, *totals))
+    losses: dict[str, Counter[str]] = {}
+    for judgement in judgements:
+        scene, hits = judgement.scene, _unfiltered(judgement)
+        for name in trainers:
+            if (forecast := forecasts[name, scene]).reads_format:
+                losses.setdefault(name, Counter()).update(forecast.count(hits, counted[scene]))
     return losses
 
 

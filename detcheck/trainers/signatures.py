@@ -26,8 +26,11 @@ class Signature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     leads_to: tuple[str, ...] = ()  # the symptoms that this warning explains
     fallback: bool = False  # says less than any other warning
     near: tuple[str, ...] = ()  # one of these must come shortly before
+    also_bare: bool = False  # or nothing may show that other code or another trainer printed it
+    gap_is_path: bool = False  # `...` stays within one file name
     unless: tuple[str, ...] = ()  # none of these may be on its line
     patterns: tuple[str, ...] = ()  # regular expressions over lower-case text, in place of `texts`
+    not_after: str = ""  # a regular expression that may not end where a pattern starts
     shown: str = ""  # the message in the manual, where `texts` has just a part of it
     also_from: tuple[str, ...] = ()  # other trainers that print it
     general: bool = False  # any trainer may print it, though it is best known from this one

@@ -88,6 +88,10 @@ COCO_RECORDS = {
     "no-iscrowd": coco_annotation(without="iscrowd"),
     "id-dangling": coco_annotation(image_id=99),
     "id-zero": coco_annotation(id=0),
+    "string-image-id": coco_annotation(image_id="1"),
+    "string-category-id": coco_annotation(category_id="1"),
+    "string-bbox": coco_annotation(bbox=["90", "60", "20", "20"]),
+    "string-area": coco_annotation(area="400"),
 }
 COCO_SCORING = {
     "no-info": coco_file(lambda document: document.pop("info")),

@@ -10,6 +10,7 @@ from detcheck.trainers.catalogue import PROFILES
 from detcheck.trainers.image_conditions import IMAGE_CONDITIONS
 from detcheck.trainers.log_search import search_log
 from detcheck.trainers.signatures import ANY_TRAINER, signatures
+from detcheck.trainers.string_conditions import STRING_CONDITIONS
 from scripts.write_docs import updated_pages
 from tests.support import REPO
 
@@ -18,7 +19,7 @@ REACTIONS = [reaction for profile in PROFILES.values() for reaction in profile.r
 
 def test_every_condition_is_defined_and_used():
     used = {reaction.when for reaction in REACTIONS} - {""}
-    assert used == BOX_CONDITIONS.keys() | IMAGE_CONDITIONS.keys()
+    assert used == BOX_CONDITIONS.keys() | IMAGE_CONDITIONS.keys() | STRING_CONDITIONS.keys()
 
 
 @pytest.mark.parametrize("name", PROFILES)

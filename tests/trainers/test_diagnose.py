@@ -125,6 +125,10 @@ TRAINERS = {
         "Ultralytics 8.4\n" + LOGS["albumentations-range"],
         "albumentations",
     ),
+    "marks-keep-their-spaces": ("Epoch  GPU_mem   box_loss\n" + LOGS["nan-loss"], "ultralytics"),
+    "marks-start-a-word": ("backbone: CSPDarknet\n" + LOGS["nan-loss"], None),
+    "most-marks": ("yolox_s.py\nmmengine - INFO\nmmdet 3.3\nloss: nan", "mmdetection"),
+    "earliest-mark": ("yolox 0.3\nmodels/darknet.py\nloss: nan", "yolox"),
     "none": (LOGS["out-of-memory"], None),
 }
 
@@ -157,3 +161,60 @@ def test_a_piped_log():
 def test_a_log_that_cannot_be_read(tmp_path):
     with pytest.raises(detcheck.CannotRun, match="cannot be read"):
         detcheck.diagnose(tmp_path)
+
+
+BARE = {
+    "RuntimeWarning: invalid value encountered in log": ("data", "faster-rcnn"),
+    "RecursionError: maximum recursion depth exceeded": ("maybe-data", "paddleocr"),
+    "ValueError: need at least one array to concatenate": ("maybe-data", "mmdetection"),
+    "Unknown name: Helmet": ("data", "caffe-ssd"),
+}
+
+
+@pytest.mark.parametrize(("line", "expected"), BARE.items())
+def test_a_bare_line_counts_unless_the_log_shows_another_source(diagnose, line, expected):
+    for options in ({}, {"trainers": expected[1]}):
+        found = diagnose(line, **options)
+        assert (found.verdict, found.trainer) == expected
+    for source in ('  File "plots.py", line 31, in curve\n', "Ultralytics 8.4\n"):
+        assert diagnose(source + line).verdict == "unknown"
+
+
+def test_a_key_error_blames_the_records_that_lack_that_key(diagnose, tmp_path):
+    diagnose("coco-field", "coco")
+    rewrite(tmp_path / "data/annotations/instances_train.json", '"iscrowd"', '"crowd"')
+    assert diagnose("KeyError: 'area'").verdict == "not-data"
+    assert diagnose("KeyError: 'iscrowd'").verdict == "data"
+
+
+def test_labels_that_the_trainer_cannot_have_read_are_a_likely_source(diagnose):
+    diagnosis = diagnose("ultralytics-negative", "voc", INVERTED)
+    assert "if its own were converted" in diagnosis.explanation
+    assert diagnosis.command.startswith("detcheck export")
+
+
+IGNORING = [
+    'ignore = ["box-"]',
+    'select = ["image-"]',
+    '[rules]\nbox-inverted = "off"',
+    '[per-path-ignores]\n"data/**" = ["box-"]',
+]
+
+
+@pytest.mark.parametrize("config", IGNORING)
+def test_the_command_mends_what_a_project_ignores(diagnose, tmp_path, config):
+    write(tmp_path / "detcheck.toml", config)
+    command = diagnose("tf-loss-nan", "voc", INVERTED).command
+    assert cli(*shlex.split(command)[1:], cwd=tmp_path).returncode == 0
+    assert detcheck.diagnose(tmp_path / "train.log", tmp_path / "data-clean").verdict == "not-data"
+
+
+def test_the_configured_datasets_are_searched(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    build(tmp_path / "day", "voc", {"train/a": [Obj()]})
+    build(tmp_path / "night", "voc", {"train/a": [Obj(), INVERTED]})
+    write(tmp_path / "detcheck.toml", 'datasets = ["day", "night"]')
+    write(tmp_path / "train.log", LOGS["tf-loss-nan"])
+    diagnosis = detcheck.diagnose("train.log")
+    assert [finding.file for finding in diagnosis.findings] == ["night/Annotations/a.xml"]
+    assert diagnosis.command.startswith("detcheck fix night --out night-clean")

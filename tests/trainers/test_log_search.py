@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import textwrap
 
@@ -35,7 +36,15 @@ def wrapped(log):
     return each_line(lambda line: "\n".join(re.findall(".{1,61}", line)))(log)
 
 
+def in_a_notebook(log, indent=1):
+    coloured = re.sub(r"(\w+)", "\x1b[0;31m\\1\x1b[0m", log)
+    return json.dumps({"output_type": "error", "traceback": [coloured]}, indent=indent)
+
+
 MANGLINGS = {
+    "wrapped-and-quoted": lambda log: each_line("> > {}".format)(wrapped(log)),
+    "notebook": in_a_notebook,
+    "notebook-on-one-line": lambda log: in_a_notebook(log, None),
     "plain": lambda log: log,
     "colour": each_line(lambda line: re.sub(r"(\w+)", "\x1b[1;31m\\1\x1b[0m", line)),
     "crlf": lambda log: log.replace("\n", "\r\n"),
@@ -76,6 +85,8 @@ NAN_LINES = {
     "darknet-empty-scale": ("Region 94 Avg IOU: -nan, Class: -nan, count: 0", False),
     "word": ("loss: nano model, loss information follows", False),
     "best-so-far": ("epoch 1 loss: 2.31 best_loss: inf", False),
+    "best-in-words": ("epoch 1 loss: 2.31, best loss: inf, best_val_loss=inf", False),
+    "after-minutes": ("eta: 5 min loss: nan", True),
     "metric": ("loss: 1.2  mAP: nan", False),
 }
 
@@ -88,6 +99,8 @@ def test_a_loss_that_turns_nan(line, is_nan):
 SKIP, MEMORY, FLAT = (
     LOGS[name] for name in ("ultralytics-negative", "out-of-memory", "torchvision-degenerate")
 )
+LATER = PROGRESS * 100
+LAUNCHER = TRACEBACK + "torch.distributed.elastic.errors.ChildFailedError:\n"
 ROOTS = {
     "error-over-warning": (SKIP + MEMORY, ["out-of-memory"]),
     "error-over-its-symptom": (FLAT + LOGS["cuda-assert"], ["torchvision-degenerate"]),
@@ -101,6 +114,24 @@ ROOTS = {
     ),
     "warning-before-an-unknown-crash": (SKIP + UNKNOWN, []),
     "launcher-fails-after-the-crash": (TRACEBACK + FLAT + UNKNOWN, ["torchvision-degenerate"]),
+    "old-crash": (FLAT + LATER + UNKNOWN, []),
+    "old-crash-then-a-launcher": (FLAT + LATER + UNKNOWN + LAUNCHER, []),
+    "old-nan": ("loss: nan\n" + LATER + TRACEBACK + "OSError: No space left on device\n", []),
+    "old-crash-then-nan": (MEMORY + LATER * 3 + "loss: nan\n", ["nan-loss"]),
+    "launcher-after-a-stack-dump": (FLAT + LATER + LAUNCHER, ["torchvision-degenerate"]),
+    "abort-after-a-check": (LOGS["caffe-sampler"] + LATER + "Aborted\n", ["caffe-sampler"]),
+    "long-chain": (TRACEBACK + MEMORY + (CHAIN + UNKNOWN) * 40, ["out-of-memory"]),
+    "warning-then-segfault": (SKIP + "Segmentation fault (core dumped)\n", []),
+    "warning-then-killed": (SKIP + "Killed", []),
+    "warning-then-killed-in-a-script": (SKIP + "run.sh: line 3:  412 Killed      python\n", []),
+    "warning-then-a-bare-exception": (SKIP + "AttributeError: no 'int'\n", []),
+    "warning-then-an-interrupt": (SKIP + TRACEBACK + "KeyboardInterrupt\n", []),
+    "warning-then-prose": (SKIP + "Killed 3 idle workers\n", ["ultralytics-negative"]),
+    "warning-in-a-later-run": (UNKNOWN + SKIP, ["ultralytics-negative"]),
+    "python-unknown-name": ("ValueError: Unknown name: resnet51\n", []),
+    "another-assertion": ("assertion failed: [[1 300 300]] [image must have 3 channels]\n", []),
+    "weights-then-an-image": ("No such file or directory: 'yolov8n.pt'\ntrain_batch0.jpg\n", []),
+    "unquoted-weights": ("No such file or directory: yolov8n.pt\ntrain_batch0.jpg\n", []),
     "empty": ("", []),
 }
 
@@ -116,6 +147,11 @@ def test_a_message_across_two_blocks_keeps_its_line(before_the_edge):
     filler = filler[: BLOCK_BYTES - before_the_edge - 1] + b"\n"
     (found,) = causes(filler + LOGS["yolox-category-unknown"].encode() + filler)
     assert (found.text, found.line) == ("ValueError: 7 is not in list", filler.count(b"\n") + 2)
+
+
+def test_a_notebook_keeps_its_own_line_numbers_and_hides_the_source_around():
+    (found,) = causes(in_a_notebook(NEAR_MISSES["detr-predictions"]))
+    assert (found.signature.id, found.line) == ("detr-labels", 4)
 
 
 def test_a_progress_bar_that_never_ends_its_line():

@@ -312,3 +312,49 @@ def test_an_export_passes_its_profile(tmp_path, trainer):
     detcheck.export(tmp_path / "in", tmp_path / "out", trainers=trainer)
     # Trainers that score on test.txt are given the validation list under that name too.
     assert judged(tmp_path / "out", trainer, ignore="split-reused") == ([], (0, 0, 0))
+
+
+def quoting(table, key):
+    def change(document):
+        for record in document[table]:
+            record[key] = str(record[key])
+
+    return coco(change)
+
+
+def both(*plants):
+    return lambda built: [plant(built) for plant in plants]
+
+
+IMAGE_IDS, CATEGORY_IDS = quoting("annotations", "image_id"), quoting("annotations", "category_id")
+SHORT, WHOLE = [120, 20, 180, 80], [120, 20, 180, 20, 180, 80, 120, 80]
+COCO_LOSSES = {
+    "image-ids": ("pycocotools", IMAGE_IDS, (0, 4, 0)),
+    "the-images-ids": ("pycocotools", quoting("images", "id"), (0, 4, 0)),
+    "image-ids-that-agree": ("pycocotools", both(IMAGE_IDS, quoting("images", "id")), (0, 0, 0)),
+    "image-ids-cost-images": ("detectron2", IMAGE_IDS, (2, 4, 0)),
+    "category-ids": ("mmdetection", CATEGORY_IDS, (0, 4, 0)),
+    "category-ids-crash": ("detectron2", CATEGORY_IDS, (0, 0, 4)),
+    "the-categories-ids": ("detectron2", quoting("categories", "id"), (0, 0, 2)),
+    "category-ids-agree": ("yolox", both(CATEGORY_IDS, quoting("categories", "id")), (0, 0, 0)),
+    "string-bbox": ("detectron2", annotation(bbox=["120", 20, 60, 60]), (0, 0, 1)),
+    "no-area": ("mmdetection", coco(lambda d: d["annotations"][0].pop("area")), (0, 0, 1)),
+    "empty-bbox": ("mmdetection", annotation(bbox=[]), (0, 0, 1)),
+    "no-usable-polygon": ("detectron2", annotation(segmentation=[SHORT]), (0, 1, 0)),
+    "one-usable-polygon": ("detectron2", annotation(segmentation=[SHORT, WHOLE]), (0, 0, 0)),
+}
+
+
+@pytest.mark.parametrize(("trainer", "plant", "lost"), COCO_LOSSES.values(), ids=COCO_LOSSES)
+def test_what_a_coco_fault_costs(tmp_path, trainer, plant, lost):
+    plant(dataset(tmp_path, "coco", Obj()))
+    findings, loss = judged(tmp_path, trainer)
+    assert loss == lost
+    assert findings and all(finding.effect for finding in findings)
+
+
+def test_a_configured_level_wins_when_it_is_the_profiles_own(tmp_path):
+    dataset(tmp_path, "voc", Obj((20, 20, 230, 50)))
+    assert judged(tmp_path, "caffe-ssd")[0][0].severity == "warning"
+    write(tmp_path / "detcheck.toml", '[rules]\nbox-out-of-image = "error"\n')
+    assert judged(tmp_path, "caffe-ssd")[0][0].severity == "error"

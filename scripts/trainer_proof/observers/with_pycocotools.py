@@ -15,7 +15,8 @@ def observe(folder: Path, train: bool) -> dict[str, Any]:
         if annotation.get("segmentation"):
             coco.annToRLE(annotation)
     perfect = [
-        {key: annotation[key] for key in ("image_id", "category_id", "bbox")} | {"score": 1.0}
+        {key: annotation[key] for key in ("image_id", "category_id")}
+        | {"bbox": list(map(float, annotation["bbox"])), "score": 1.0}
         for annotation in json.loads(file.read_text())["annotations"]
         if annotation["image_id"] in coco.imgs
     ]
