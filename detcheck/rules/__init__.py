@@ -10,6 +10,7 @@ from detcheck.rules import (  # noqa: F401  (importing a family registers its ru
     overlaps,
     polygons,
     records,
+    references,
     surroundings,
     trainer_conditions,
 )

@@ -1,0 +1,151 @@
+"""Rules about what labels and lists say of an image: its name and its size."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from detcheck.model import paths
+from detcheck.model.parts import Naming
+from detcheck.model.text import counted, quoted
+from detcheck.rules.frames import size_text
+from detcheck.rules.registry import Hit, rule
+from detcheck.rules.scene import Scene
+
+
+@rule("images-not-fetched", "error", requires="images")
+def images_not_fetched(scene: Scene) -> Iterator[Hit]:
+    """No image is on disk, or all are Git LFS pointers.
+
+    ## Why it matters
+    Nothing can be trained, and the boxes could not be checked against their images.
+
+    ## Example
+    A clone made without `git lfs pull` or `dvc pull`. With `--images-optional` this is an info
+    finding, which also covers single pointers and splits that have no image at all.
+
+    ## Fix
+    Refuses to run. Fetch the images, or give `--images DIR` or `--labels-only`.
+    """
+    unfetched = scene.dataset.unfetched
+    if count := int(unfetched.sum()):
+        pointers = (scene.links.image[unfetched] >= 0).any()
+        cause = "pointers to files that were not downloaded" if pointers else "not on disk"
+        images = counted(count, "image") + (" is" if count == 1 else " are")
+        hint = "" if scene.dataset.images_optional else "; fetch them, or give --images DIR"
+        yield Hit(f"{images} {cause}, so just the labels were checked{hint}")
+
+
+@rule(
+    "image-missing", "error", fix="set the label aside, and drop it from lists", requires="images"
+)
+def image_missing(scene: Scene) -> Iterator[Hit]:
+    """The image of a label or a list entry is nowhere.
+
+    ## Why it matters
+    The loader stops when it gets there, or the label is silently never used.
+
+    ## Example
+    `train.txt` names `air7.jpg`, which was deleted.
+
+    ## Fix
+    Sets the label aside and drops the image from every list.
+    """
+    dataset, links = scene.dataset, scene.links
+    missing = (links.naming == Naming.MISSING) & ~dataset.unfetched & dataset.usable
+    listed = np.flatnonzero(missing[dataset.listings.entry] & (dataset.listings.entry >= 0))
+    listing = {int(dataset.listings.entry[row]): row for row in listed[::-1].tolist()}
+    told: set[str] = set()
+    for entry in np.flatnonzero(missing).tolist():
+        sought = links.remark[entry]
+        if sought not in told:
+            row = listing[entry] if scene.entries.file[entry] < 0 else -1
+            name = quoted(sought.removesuffix(".*"), 200)
+            name += ", with any extension" if sought.endswith(".*") else ""
+            yield Hit(f"there is no image {name}", entry, listing=row)
+        told.add(sought)
+
+
+@rule("image-name-mismatch", "warning", fix="write the real name", requires="images")
+def image_name_mismatch(scene: Scene) -> Iterator[Hit]:
+    """The image is there, but not under the name written.
+
+    ## Why it matters
+    Loaders that open the written name stop, or silently skip the image.
+
+    ## Example
+    `<filename>` says `.png` for a `.jpg`; a path from another machine; other letter case or
+    backslashes. In VOC the label's own stem wins over `<filename>`.
+
+    ## Fix
+    Writes the real name. A YOLO or ICDAR label file is renamed after its image.
+    """
+    dataset, links, listings = scene.dataset, scene.links, scene.dataset.listings
+    misnamed = (links.naming == Naming.MISMATCH) & dataset.usable
+    for entry in np.flatnonzero(misnamed).tolist():
+        written = scene.entries.name[entry] or paths.name_of(dataset.label_path(entry) or "")
+        yield Hit(_misnamed(scene, written, entry), entry)
+    told = set(np.flatnonzero(misnamed).tolist()) if not scene.traits.declares_size else set()
+    for row in np.flatnonzero(listings.naming == Naming.MISMATCH).tolist():
+        entry, listed = int(listings.entry[row]), dataset.part.lists[listings.file[row]]
+        if entry >= 0 and links.image[entry] >= 0 and entry not in told and listed.splits:
+            told.add(entry)
+            yield Hit(
+                _misnamed(scene, listed.written[listings.item[row]], entry), entry, listing=row
+            )
+
+
+@rule("image-size-missing", "error", fix="write the real size")
+def image_size_missing(scene: Scene) -> Iterator[Hit]:
+    """The declared size of an image is absent, 0 or negative.
+
+    ## Why it matters
+    Converters divide by it, and stop or make every box NaN.
+
+    ## Example
+    LabelImg writes `<width>0</width>` for a file whose content is not what its extension says.
+
+    ## Fix
+    Writes the real size.
+    """
+    frames, dataset = scene.frames, scene.dataset
+    broken_image = ~frames.known & ~dataset.unfetched & (not dataset.labels_only)
+    absent = ~frames.declares & (scene.entries.file >= 0) & dataset.usable & ~broken_image
+    for entry in np.flatnonzero(absent & scene.traits.declares_size).tolist():
+        declared = scene.entries.declared[entry]
+        lacking = " or ".join(np.array(["width", "height"])[np.isnan(declared)])
+        what = (
+            f"no {lacking} is declared"
+            if lacking
+            else f"the declared size is {size_text(declared)}"
+        )
+        real = f"; the image is {size_text(frames.real[entry])}" if frames.known[entry] else ""
+        yield Hit(what + real, entry)
+
+
+@rule(
+    "image-size-mismatch", "error", fix="correct the size or rescale the boxes", requires="images"
+)
+def image_size_mismatch(scene: Scene) -> Iterator[Hit]:
+    """The declared size of an image is not its real size.
+
+    ## Why it matters
+    Boxes are scaled by the wrong size and miss their objects, and Detectron2 stops.
+
+    ## Example
+    The images were resized to 416x416 after labelling.
+
+    ## Fix
+    Corrects the size if the boxes fit just the real one, or it is off by a pixel or two. Rescales
+    the labels if they fit just the declared one and the image looks resized. Where they fit both,
+    follows the dataset's other images with this fault. Otherwise sets the image aside, since it
+    may be another picture; `--size-mismatch rescale|keep-boxes` decides.
+    """
+    frames = scene.frames
+    for entry in np.flatnonzero(frames.mismatch & scene.dataset.usable).tolist():
+        sizes = size_text(frames.declared[entry]), size_text(frames.real[entry])
+        yield Hit("the declared size is {}, but the image is {}".format(*sizes), entry)
+
+
+def _misnamed(scene: Scene, written: str, entry: int) -> str:
+    real = scene.dataset.image_path(entry) or ""
+    return f"the name written is {quoted(written, 120)}, but the image is {quoted(real, 120)}"
