@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 from detcheck.cli import options
-from detcheck.cli.options import FormatName, OutputFile, TextOrJson, api_options, sharing
+from detcheck.cli.options import OutputFile, TextOrJson, api_options, sharing
 from detcheck.cli.output import emit, require_writable, style_for
+from detcheck.formats import FormatName
 from detcheck.model.text import counted
 from detcheck.model.version import VERSION
 

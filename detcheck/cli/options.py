@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from typer import Option
 
 from detcheck.cli.output import shows_progress
+from detcheck.formats import FormatName
 from detcheck.model.errors import CannotRun
 
 Command = TypeVar("Command", bound=Callable[..., None])
-FormatName = Literal["voc", "yolo", "coco", "icdar", "paddle"]
+
 
 OutputFile = Annotated[
     str | None, Option(metavar="FILE", help="Write the report here, and not to standard output.")

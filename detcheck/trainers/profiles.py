@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+from detcheck.formats import NAMES
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import SEVERITIES, Severity
 from detcheck.model.options import Policy
@@ -21,7 +22,6 @@ from detcheck.trainers.signatures import signatures
 
 __all__ = ["PROFILES", "canonical_names", "effect", "explain", "export_format", "policy_for"]
 
-_FORMATS = ("voc", "yolo", "coco", "icdar", "paddle")
 _DOES = {
     "crash": "crashes",
     "nan": "gets a NaN loss",
@@ -61,7 +61,7 @@ def policy_for(trainers: Sequence[str], policy: Policy) -> Policy:
         for name, value in profile.thresholds.items():
             strictest = min if name.startswith("max_") else max
             limits[name] = strictest(value, limits.get(name, value))
-        needs.update(profile.needs, (f"not-{f}" for f in _FORMATS if f not in profile.formats))
+        needs.update(profile.needs, (f"not-{f}" for f in NAMES if f not in profile.formats))
     return replace(
         policy,
         levels={**levels, **policy.levels},
