@@ -34,7 +34,7 @@ def visit(browser, tmp_path):
         file.write_bytes(detcheck.check(tmp_path / "data", html=True).html.encode())
         page = browser.new_page(offline=True, **context)
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error))
         page.on("request", lambda r: r.url == file.as_uri() or complaints.append(r.url))
         page.goto(file.as_uri())
         if context.get("java_script_enabled", True):

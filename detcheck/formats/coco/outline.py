@@ -61,7 +61,7 @@ class Outline:
             self._strict, self.top = self._decode(data)
         except msgspec.ValidationError as error:
             raise refusal(data, f"is JSON, but not laid out as COCO: {error}") from error
-        except ValueError as error:
+        except (msgspec.DecodeError, ValueError) as error:
             raise Unreadable(_describe(data, error)) from error
 
     def span(self, item: Raw) -> Span:
@@ -138,7 +138,7 @@ def _address(buffer: Any) -> int:
     return int(np.frombuffer(buffer, np.uint8).ctypes.data)
 
 
-def _describe(data: bytes, error: ValueError) -> str:
+def _describe(data: bytes, error: Exception) -> str:
     if not data.strip():
         return "is empty"
     byte = _BYTE.search(str(error))

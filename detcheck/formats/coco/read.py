@@ -8,7 +8,7 @@ from math import isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
 from detcheck.formats.base import Spread
 from detcheck.formats.builder import Builder, unreadable_file
@@ -61,7 +61,7 @@ def read_file(
         return _read(path, spread, fast, slice_bytes)
     except RecursionError:
         return unreadable_file("is nested too deeply to be a COCO file")
-    except ValueError as error:  # such as an integer of thousands of digits
+    except (DecodeError, ValueError) as error:  # such as an integer of thousands of digits
         return unreadable_file(f"is JSON that Python refuses: {str(error).partition(';')[0]}")
     except OtherTask as error:
         return unreadable_file(error, flags=EntryFlag.FOREIGN)
