@@ -11,6 +11,7 @@ from detcheck.model import paths
 from detcheck.model.dataset import Dataset
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import Change
+from detcheck.model.parts import Naming
 from detcheck.runtime.files import read_head
 from detcheck.storage.paths import is_within
 
@@ -69,10 +70,17 @@ class Boundary:
             for dataset in datasets
             for file in dataset.files_with_sound_boxes().tolist()
         }
+        # A list of mostly our own images is no stranger's file, wherever it lies.
+        self._lists = {
+            tree.locate(listed.path)
+            for dataset in datasets
+            for number, listed in enumerate(dataset.part.lists)
+            if 2 * _images_found(dataset, number) > len(listed.lines)
+        }
 
     def is_foreign(self, place: str) -> bool:
         home = self._home(place)
-        return not self._is_inside(home) and home not in self._label_homes
+        return not (self._is_inside(home) or home in self._label_homes or place in self._lists)
 
     def objection(self, path: str, place: str) -> Change | None:
         """Why a file is left out of the copy, if it is."""
@@ -98,3 +106,8 @@ class Boundary:
         if os.path.islink(place):
             return os.path.dirname(os.path.realpath(place))
         return str(self._real_folder(os.path.dirname(place)))
+
+
+def _images_found(dataset: Dataset, list_number: int) -> int:
+    entries = dataset.listings.entry[dataset.listings.file == list_number]
+    return int((dataset.links.naming[entries[entries >= 0]] != Naming.MISSING).sum())
