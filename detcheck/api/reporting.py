@@ -111,6 +111,8 @@ def _not_checked(inspection: Inspection, scenes: list[Scene]) -> list[str]:
         notes.append("images that were not fetched")
     if any(s.traits.normalised and None in s.dataset.class_lists for s in scenes):
         notes.append("class ids (no class list was found)")
+    for path in filter(None, (dataset.ignored_class_list for dataset in datasets)):
+        notes.append(f"class names ({path} lacks those of most boxes, so it was not used)")
     if unsized := sum(
         int((s.frames.readable & ~(s.frames.fact("width") > 0)).sum()) for s in scenes
     ):

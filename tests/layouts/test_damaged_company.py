@@ -6,7 +6,7 @@ import pytest
 
 import detcheck
 from tests.layouts.sketch import NAMES, Sketch, alarms, seen
-from tests.support import contents, edit_json, faults
+from tests.support import Obj, build, contents, edit_json, faults, write
 
 RUINS = {
     "empty-object": lambda d: {},
@@ -190,3 +190,9 @@ def test_a_split_folder_takes_the_classes_of_its_config(tmp_path, folder, classe
     detcheck.fix(sketch.root / folder, tmp_path / "copy")
     assert contents(sketch.root) == before
     assert contents(tmp_path / "copy") == contents(sketch.root / folder)
+
+
+def test_a_class_list_that_is_passed_over_is_named(tmp_path):
+    build(tmp_path, "voc", {"train/a": [Obj(name="bird")]})
+    write(tmp_path / "classes.txt", "cat\ndog\n")
+    assert "classes.txt lacks" in detcheck.check(tmp_path).not_checked[-1]
