@@ -40,6 +40,7 @@ class BoxFlag:
     KEYPOINT_OUTSIDE = 1 << 20  # by over 1% of the image, in a YOLO pose row
     RISING = 1 << 21  # a polygon that lies along one diagonal of its bounds
     FALLING = 1 << 22  # along the other
+    IGNORE_KEY = 1 << 23  # a COCO annotation has `ignore` set
 
     BAD_POLYGON = TOO_FEW_POINTS | ODD_NUMBERS | FLAT_POLYGON | CROSSED | BAD_MASK
 

@@ -115,7 +115,7 @@ def _group(
     first, rule = group[0], RULES[group[0].rule]
     lines = [
         _heading(group, style)
-        + (f" {_summary(group)}" if examples else f" {_example(first, base, style)}")
+        + (f" {rule.summary}" if examples else f" {_example(first, base, style)}")
     ]
     shown = _varied(group, examples)
     lines += [f"  {_example(finding, base, style)}" for finding in shown]
@@ -128,12 +128,6 @@ def _group(
         lines += style.wrap(f"Fix: {'; or '.join(fixes)}.", "  ", "dim") if fixes else []
         lines.append("")
     return lines
-
-
-def _summary(group: list[Finding]) -> str:
-    if all(finding.message.startswith("the trainer does not read") for finding in group):
-        return "The trainer does not read this format."
-    return RULES[group[0].rule].summary
 
 
 def _varied(group: list[Finding], count: int) -> list[Finding]:

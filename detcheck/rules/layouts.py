@@ -16,7 +16,7 @@ _DARKNET_IMAGES = re.compile(r"(?:^|(?<=/))(?:JPEGImages|images(?=/(?:train|val)
 
 @rule("layout-unsupported", "warning")
 def layout_unsupported(scene: Scene) -> Iterator[Hit]:
-    """The labels or the training images lie where the trainer will not look.
+    """The data is not in the place or the format that the trainer reads.
 
     ## Why it matters
     The trainer finds no labels, and learns every image as background or stops.

@@ -57,6 +57,23 @@ def keypoint_out_of_image(block: Block) -> Marked:
     return mask, lambda at: f"{block.subject(at)} has a keypoint outside the image"
 
 
+@box_rule("ignore-key", "error", fix="make it a crowd region", on_by_default=False)
+def ignore_key(block: Block) -> Marked:
+    """A COCO annotation has `ignore` set.
+
+    ## Why it matters
+    Detectron2 stops on it, and COCOeval overwrites it with `iscrowd`.
+
+    ## Example
+    `"ignore": 1`, as converters write for VOC's `difficult`.
+
+    ## Fix
+    Sets `ignore` to 0 and `iscrowd` to 1, which is how COCO marks a region to ignore.
+    """
+    mask = block.has(BoxFlag.IGNORE_KEY) & block.judged
+    return mask, lambda at: f"{block.subject(at)} has `ignore` set"
+
+
 @rule("image-not-jpeg", "error", fix="make it a .jpg", requires="images", on_by_default=False)
 def image_not_jpeg(scene: Scene) -> Iterator[Hit]:
     """A VOC image is not the JPEG that the trainer looks for.

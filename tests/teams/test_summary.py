@@ -49,7 +49,7 @@ def test_the_trainers_sentence(arguments, sentence, output):
 def test_the_heading_of_a_format_that_is_not_read():
     clean("coco", "coco")
     heading = run("check", "coco", "--for", "ultralytics").stdout.splitlines()[0]
-    assert heading.endswith("The trainer does not read this format.")
+    assert heading.endswith("the format that the trainer reads.")
 
 
 def test_a_risk_is_not_called_safe():

@@ -358,3 +358,19 @@ def test_a_configured_level_wins_when_it_is_the_profiles_own(tmp_path):
     assert judged(tmp_path, "caffe-ssd")[0][0].severity == "warning"
     write(tmp_path / "detcheck.toml", '[rules]\nbox-out-of-image = "error"\n')
     assert judged(tmp_path, "caffe-ssd")[0][0].severity == "error"
+
+
+def test_detectron2_stops_on_an_ignore_key_and_fix_makes_it_a_crowd(tmp_path):
+    built = build(tmp_path / "source", "coco", {"train/a": [Obj(), Obj((100, 60, 140, 90))]})
+
+    def mark(document):
+        for annotation, value in zip(document["annotations"], (1, 0), strict=True):
+            annotation["ignore"] = value
+
+    edit_json(built.label("train/a"), mark)
+    assert detcheck.check(built.root).findings[0].severity == "info"
+    report = detcheck.check(built.root, trainers="detectron2")
+    assert [(f.rule, f.annotation_id) for f in report.findings if f.effect] == [("ignore-key", 1)]
+    assert report.losses[0].crashes == 1
+    result = detcheck.fix(built.root, tmp_path / "copy", trainers="detectron2")
+    assert result.ok and '"iscrowd": 1' in result.changes[0].after

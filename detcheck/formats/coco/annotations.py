@@ -31,6 +31,7 @@ class _Annotation(msgspec.Struct, gc=False):
     area: float = -inf  # which JSON cannot spell, so it marks an absent key
     iscrowd: Id = -1
     segmentation: list[list[float]] | dict[str, Any] | None = None
+    ignore: Id = 0
 
 
 _decode_all = msgspec.json.Decoder(list[_Annotation]).decode
@@ -121,6 +122,7 @@ def _convert(value: object) -> tuple[_Annotation, int, list[tuple[str, str]]]:
         record.area = nan if area is None or area == -inf else area
     if fields.get("iscrowd") is not None:
         record.iscrowd = int(is_set(fields["iscrowd"]))
+    record.ignore = int(is_set(fields.get("ignore")))
     if is_flat_polygon(segmentation):
         segmentation = [segmentation]
         problems.append(("label-syntax", "a polygon lacks its outer list: write [[x, y, ...]]"))
@@ -167,6 +169,7 @@ def _columns(
     flags[area == -inf] |= BoxFlag.NO_AREA
     flags[crowd < 0] |= BoxFlag.NO_ISCROWD
     flags[crowd > 0] |= BoxFlag.CROWD
+    flags[column("ignore", np.int64) > 0] |= BoxFlag.IGNORE_KEY
     for index, own in known.items():
         flags[index] |= own
     categories = [record.category_id for record in records]

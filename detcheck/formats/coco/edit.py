@@ -119,6 +119,8 @@ class CocoDocument(Document):
             fields |= {key: unquoted(record[key]) for key in numeric if key in record}
             if isinstance(record.get("iscrowd"), str):
                 fields["iscrowd"] = int(is_set(record["iscrowd"]))
+        elif rule == "ignore-key":
+            fields = {"ignore": 0, "iscrowd": 1}
         elif rule == "field-missing" and record.get("iscrowd") is None:
             fields["iscrowd"] = 0
         if rule in ("id-zero", "id-duplicate") or is_text_id(id_key(record.get("id"))):

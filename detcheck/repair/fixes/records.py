@@ -15,7 +15,15 @@ def drop_dangling(editor: Editor, rule: str, hit: Hit) -> None:
     editor.drop(hit.box, rule, hit.message)
 
 
-@fixes("record-malformed", "value-type", "field-missing", "xml-order", "id-duplicate", "id-zero")
+@fixes(
+    "record-malformed",
+    "value-type",
+    "field-missing",
+    "xml-order",
+    "id-duplicate",
+    "id-zero",
+    "ignore-key",
+)
 def complete_record(editor: Editor, rule: str, hit: Hit) -> None:
     dataset, scene = editor.dataset, editor.scene
     if hit.box >= 0 and scene.boxes.flags[hit.box] & BoxFlag.MALFORMED:
