@@ -4,7 +4,7 @@ import codecs
 import os
 import stat
 from collections.abc import Callable, Sequence
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -96,9 +96,9 @@ def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
     results = []
     slow = 0
     for item in items[:_TRIAL_FILES]:
-        start = perf_counter()
+        start = _seconds_waited()
         results.append(read(item))
-        slow += perf_counter() - start > _SLOW_SECONDS
+        slow += _seconds_waited() - start > _SLOW_SECONDS
     rest = items[_TRIAL_FILES:]
     if rest and slow > _TRIAL_FILES // 2:
         from concurrent.futures import ThreadPoolExecutor
@@ -106,6 +106,11 @@ def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
         with ThreadPoolExecutor(_READS_IN_FLIGHT) as threads:
             return results + list(threads.map(read, rest))
     return results + list(map(read, rest))
+
+
+def _seconds_waited() -> float:
+    """A clock that stands still while we compute, since threads would not speed up decoding."""
+    return perf_counter() - thread_time()
 
 
 def _not_utf8(data: bytes, position: int) -> Unreadable:

@@ -60,7 +60,7 @@ def run(python: Path, cases: list[Case], folder: Path) -> list[tuple[Observation
 def show(case: Case, seen: Observation, problems: list[str]) -> None:
     counts = f"{seen.images} images, {seen.boxes} boxes" if seen.outcome != "crash" else ""
     mark = "FAIL" if problems else "ok"
-    print(f"{mark:5}{case.library:16}{case.dirty.name:28}{seen.outcome:7}{counts}", flush=True)
+    print(f"{mark:5}{case.library:16}{case.dirty.name:30}{seen.outcome:7}{counts}", flush=True)
     for problem in problems:
         print(f"       {problem}")
 
