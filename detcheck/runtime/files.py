@@ -4,6 +4,7 @@ import codecs
 import os
 import stat
 from collections.abc import Callable, Sequence
+from itertools import chain
 from time import perf_counter, thread_time
 from typing import TypeVar
 
@@ -16,8 +17,9 @@ READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY"
 _FIRST_READ = 1 << 16
 _DECODED_BYTES = 1 << 20
 _TRIAL_FILES = 8
-_SLOW_SECONDS = 0.0004
-_READS_IN_FLIGHT = 16
+_HANDOVER_SECONDS = 20e-6  # what a read costs at least, once threads take turns
+_MOST_IN_FLIGHT = 16
+_BATCH_FILES = 8  # few, since Ctrl-C waits for the batches that have begun
 
 
 class Unreadable(Exception):
@@ -92,25 +94,22 @@ def require_utf8(data: bytes) -> None:
 
 
 def map_files(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `read` to each item, with several in flight if the disk makes us wait."""
-    results = []
-    slow = 0
+    """Apply `read` to each item, with as many in flight as fill the time that the disk takes."""
+    results, ratios = [], []
     for item in items[:_TRIAL_FILES]:
-        start = _seconds_waited()
+        start, used = perf_counter(), thread_time()
         results.append(read(item))
-        slow += _seconds_waited() - start > _SLOW_SECONDS
+        ratios.append((perf_counter() - start) / max(thread_time() - used, _HANDOVER_SECONDS))
     rest = items[_TRIAL_FILES:]
-    if rest and slow > _TRIAL_FILES // 2:
-        from concurrent.futures import ThreadPoolExecutor
+    in_flight = min(round(sorted(ratios)[_TRIAL_FILES // 2]), _MOST_IN_FLIGHT) if rest else 1
+    if in_flight < 2:
+        return results + list(map(read, rest))
+    from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(_READS_IN_FLIGHT) as threads:
-            return results + list(threads.map(read, rest))
-    return results + list(map(read, rest))
-
-
-def _seconds_waited() -> float:
-    """A clock that stands still while we compute, since threads would not speed up decoding."""
-    return perf_counter() - thread_time()
+    size = max(1, min(len(rest) // in_flight, _BATCH_FILES))
+    batches = (map(read, rest[at : at + size]) for at in range(0, len(rest), size))
+    with ThreadPoolExecutor(in_flight) as threads:
+        return results + list(chain.from_iterable(threads.map(list, batches)))
 
 
 def _not_utf8(data: bytes, position: int) -> Unreadable:
