@@ -35,7 +35,7 @@ _SIGNATURES = re.compile(
     rb"|(?P<PNG>\x89PNG\r\n\x1a\n)"
     rb"|(?P<WEBP>RIFF....WEBP)"
     rb"|(?P<BMP>BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0)"
-    rb"|(?P<TIFF>II[*+]\0|MM\0[*+])"
+    rb"|(?P<TIFF>(?:II|MM)(?:\*\0|\0\*)|II\+\0|MM\0\+)"
     rb"|(?P<GIF>GIF8[79]a)"
     rb"|(?P<AVIF>....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs]))"
     rb"|(?P<HEIF>....ftyp(?:hei[cxms]|hev[cx]|m[is]f1))"

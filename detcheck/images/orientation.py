@@ -28,6 +28,8 @@ _LAYOUTS = {
     for magic, order, pointer_at, *fields in (
         (b"II*\0", "<", 4, "I", "H", "HHII"),
         (b"MM\0*", ">", 4, "I", "H", "HHII"),
+        (b"II\0*", "<", 4, "I", "H", "HHII"),  # these two are miswritten, but Pillow reads them
+        (b"MM*\0", ">", 4, "I", "H", "HHII"),
         (b"II+\0", "<", 8, "Q", "Q", "HHQQ"),
         (b"MM\0+", ">", 8, "Q", "Q", "HHQQ"),
     )

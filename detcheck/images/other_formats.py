@@ -112,7 +112,7 @@ def _unsupported_tiff(source: Source) -> Picture:
             end = _tiff_data_end(tags)
     except Exception as error:
         raise BadHeader from error
-    if not end:
+    if not end or min(picture.width, picture.height) <= 0:
         raise BadHeader
     if end > source.size:
         picture.truncate()
