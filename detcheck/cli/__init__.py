@@ -14,11 +14,13 @@ def main() -> None:
     # As an exception, so that temporary folders are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
-    from detcheck.cli.commands import app
-    from detcheck.cli.output import ending_cleanly
-
     try:
+        from detcheck.cli.commands import app
+        from detcheck.cli.output import ending_cleanly
+
         with ending_cleanly():
             app(prog_name="detcheck")
+    except KeyboardInterrupt:  # before typer is there to catch it
+        sys.exit(128 + signal.SIGINT)
     finally:
         gc.freeze()  # spares the last collection, which would visit everything
