@@ -161,7 +161,7 @@ def start_repair(session: Session, options: RepairOptions, scratch_in: str | Non
     scratch = session.enter_context(
         tempfile.TemporaryDirectory(prefix="detcheck-", dir=scratch_in, ignore_cleanup_errors=True)
     )
-    inspection.reader.stop_caching()
+    inspection.reader.expect_drafts()
     try:
         cleaned = clean(
             inspection.tree,

@@ -44,7 +44,7 @@ def render_html(
 def _rehearse(session: Session, inspection: Inspection, notes: list[str]) -> Rehearsal | None:
     """Adds to `notes` why `fix` would stop, if it would."""
     scratch = tempfile.TemporaryDirectory(prefix="detcheck-", ignore_cleanup_errors=True)
-    inspection.reader.stop_caching()
+    inspection.reader.expect_drafts()
     rehearsal = None
     try:
         rehearsal = Rehearsal(

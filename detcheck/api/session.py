@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from detcheck.api.ignoring import drop_ignored, without_partners
@@ -71,11 +71,11 @@ class Session(ExitStack):
         if archive:
             from detcheck.storage.archive import unpacked
 
-            place, read = self.enter_context(unpacked(path)), replace(read, cache=False)
+            place = self.enter_context(unpacked(path))
         tree = open_tree(place, read)
         if before_reading:
             before_reading(tree)
-        reader = make_reader(tree, read, self.workers)
+        reader = make_reader(tree, read, self.workers, temporary=archive)
         judgements = self.judge(tree, reader)
         datasets = [judgement.scene.dataset for judgement in judgements]
         if read.exclude and (smaller := without_partners(tree, datasets)):

@@ -59,7 +59,8 @@ def _unpack_rows(header: None, arrays: list[Array]) -> Array:
 
 
 def _unopened_images(facts: Array) -> Array:
-    return np.flatnonzero(facts["state"] == ImageState.CANNOT_OPEN)
+    unopened = ImageState.CANNOT_OPEN, ImageState.DANGLING_LINK, ImageState.NOT_A_FILE
+    return np.flatnonzero(np.isin(facts["state"], unopened))
 
 
 def _none(digests: Array) -> Array:

@@ -31,14 +31,16 @@ from detcheck.runtime.cache import cache_folder
 from detcheck.runtime.workers import Workers
 
 
-def make_reader(tree: Tree, options: ReadOptions, workers: Workers) -> Reader:
-    places = [tree.root, *(tree.locate(path) for path in filter(None, [tree.images_root]))]
+def make_reader(tree: Tree, options: ReadOptions, workers: Workers, temporary: bool) -> Reader:
+    """`temporary` if the tree is one that we unpacked."""
+    deep = options.deep and not options.labels_only
+    if temporary:
+        return Reader(workers, deep)
     if workers.remote:
-        # A file too, since an unmounted disk still has its empty mount point.
-        firsts = (paths.join(path, f.names[0]) for path, f in tree.folders.items() if f.names)
-        workers.require_visible(places + [tree.locate(path) for path in firsts][:20])
+        workers.require_visible([tree.root, *map(tree.locate, filter(None, [tree.images_root]))])
+        return Reader(workers, deep, remote=True)
     cache = cache_folder(tree.root, readers_version()) if options.cache else None
-    return Reader(workers, cache, options.deep and not options.labels_only)
+    return Reader(workers, deep, cache)
 
 
 def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:

@@ -24,9 +24,11 @@ _SECONDS_A_DIGEST = 1e-4
 class Reader:
     """Reads for one command. Images that it has seen are not read again."""
 
-    def __init__(self, workers: Workers, cache: str | None, deep: bool) -> None:
+    def __init__(
+        self, workers: Workers, deep: bool, cache: str | None = None, remote: bool = False
+    ) -> None:
         self._workers, self._deep = workers, deep
-        self._cache = None if workers.remote else cache
+        self._cache, self._remote = cache, remote
         self._facts = _Memory(self._probe)
         self._digests = _Memory(self._digest)
 
@@ -63,9 +65,9 @@ class Reader:
         self._facts.alias(copies)
         self._digests.alias(copies)
 
-    def stop_caching(self) -> None:
-        """For files that will not outlive this command."""
-        self._cache = None
+    def expect_drafts(self) -> None:
+        """Files that we write do not outlive the command, and a cluster does not see them."""
+        self._cache, self._remote = None, False
 
     def _probe(self, paths: list[str]) -> ImageFacts:
         from detcheck.images.probe import probe
@@ -91,7 +93,11 @@ class Reader:
         chunks = _chunks(paths, 32 if seconds_a_file >= _SECONDS_A_DECODE else 512)
         work = partial(read_through, self._cache, kind, codec, read)
         seconds = len(paths) * (seconds_a_file + _latency(paths))
-        return codec.join(list(self._workers.map(work, chunks, title=title, seconds=seconds)))
+        remote = self._remote and codec is not codecs.DIGESTS  # which do not show a failure
+        results = self._workers.map(work, chunks, title=title, seconds=seconds, remote=remote)
+        if remote:
+            results = (_confirmed(codec, read, *pair) for pair in zip(chunks, results, strict=True))
+        return codec.join(list(results))
 
 
 class _Memory:
@@ -121,6 +127,23 @@ class _Memory:
         self._index.update((path, row) for row, path in enumerate(self._paths))
         self._paths = []
         return self._index
+
+
+def _confirmed(
+    codec: Codec[Facts], read: Callable[[Sequence[str]], Facts], paths: list[str], facts: Facts
+) -> Facts:
+    """What a cluster's worker failed to read is read here, lest its mounts pass for faults."""
+    rows = codec.failures(facts)
+    if not len(rows):
+        return facts
+    own = read([paths[row] for row in rows])
+    if len(sound := np.delete(rows, codec.failures(own))):
+        from detcheck.runtime.cluster import unseen_by_worker
+
+        raise unseen_by_worker(paths[sound[0]])
+    order = np.arange(len(paths))
+    order[rows] = len(paths) + np.arange(len(rows))
+    return codec.select(codec.join([facts, own]), order)
 
 
 def _read_labels(

@@ -1,12 +1,15 @@
 """Running chunks on a Dask cluster whose workers see the same files."""
 
 import asyncio
+import logging
 import os
 import pickle
 import pkgutil
+import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -16,6 +19,7 @@ from detcheck.runtime.outcome import capture, release
 
 _PATIENCE = 5.0  # seconds for a scheduler to answer, and for its first worker to appear
 _RESTART_PATIENCE = 30.0  # seconds for a worker to come back when the last one has died
+_SILENCE = 30.0  # seconds after which a scheduler that does not answer counts as lost
 _WITNESSES = 4  # entries that stand for a folder's content
 _TIMEOUTS = (TimeoutError, asyncio.TimeoutError)  # one class from Python 3.11
 
@@ -30,18 +34,12 @@ class Cluster:
     def __init__(self, address: str) -> None:
         self._address = address
         self._witnesses: list[_Witness] = []
-        self._client = _connect(address)
-        try:
+        with ExitStack() as opened:
+            self._client = opened.enter_context(_connection(address))
             with self._reporting_loss():
-                self._wait_for_worker(_PATIENCE)
+                self.threads = self._wait_for_threads(_PATIENCE)
                 self._require_same_version()
-                self.threads: int = max(1, sum(self._client.nthreads().values()))
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self._client.close()
+            self.close = opened.pop_all().close
 
     def require_visible(self, paths: Sequence[str]) -> None:
         self._witnesses += [(seen, os.path.abspath(seen)) for p in paths for seen in _sample(p)]
@@ -83,17 +81,20 @@ class Cluster:
         while True:
             with suppress(*_TIMEOUTS):
                 return task.result(timeout=patience)
-            self._wait_for_worker(_RESTART_PATIENCE)
+            self._wait_for_threads(_RESTART_PATIENCE)
             patience *= 2  # the time-out also covers fetching, which must be able to finish
 
-    def _wait_for_worker(self, seconds: float) -> None:
-        try:
-            self._client.wait_for_workers(1, timeout=seconds)
-        except _TIMEOUTS as error:
-            raise CannotRun(
-                f"The Dask scheduler at {self._address} has no workers.",
-                hint="Start some with `dask worker`, or leave out --scheduler.",
-            ) from error
+    def _wait_for_threads(self, seconds: float) -> int:
+        """Not Dask's `wait_for_workers`, which waits for ever on a frozen scheduler."""
+        deadline = time.monotonic() + seconds
+        while not (threads := self._client.nthreads(callback_timeout=_SILENCE)):
+            if time.monotonic() > deadline:
+                raise CannotRun(
+                    f"The Dask scheduler at {self._address} has no workers.",
+                    hint="Start some with `dask worker`, or leave out --scheduler.",
+                )
+            time.sleep(0.1)
+        return int(sum(threads.values()))
 
     def _require_same_version(self) -> None:
         versions = self._ask_workers(pkgutil.resolve_name, "detcheck.model.version:VERSION")
@@ -114,7 +115,8 @@ class Cluster:
         except CannotRun:
             raise
         except Exception as error:
-            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+            lost = isinstance(error, (OSError, CancelledError, *_TIMEOUTS))
+            if self._client.status == "running" and not lost:
                 raise
             raise CannotRun(
                 f"The connection to the Dask scheduler at {self._address} was lost.",
@@ -122,21 +124,47 @@ class Cluster:
             ) from error
 
 
-def _connect(address: str) -> Any:
+def unseen_by_worker(path: str) -> CannotRun:
+    return CannotRun(f"A Dask worker cannot see {path}.", _MOUNT)
+
+
+@contextmanager
+def _connection(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.versions import VersionMismatchWarning
     except ImportError as error:
         raise CannotRun(
             "--scheduler needs Dask, which is not installed.",
             hint='Install it with: pip install "detcheck[dask]"',
         ) from error
+    hint = "Give the address that `dask scheduler` prints, or leave out --scheduler."
+    scheme, port = address.rpartition("://")[0], address.rpartition(":")[2]
+    if scheme in ("", "tcp", "tls") and not (port.isdecimal() and int(port) < 2**16):
+        raise CannotRun(f"--scheduler {address} does not end with a port, such as :8786.", hint)
+    with _without_logs():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", VersionMismatchWarning)  # we compare our own
+                client = Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, TypeError, RuntimeError, *_TIMEOUTS) as error:
+            raise CannotRun(f"No Dask scheduler answers at {address}: {error}.", hint) from error
+        try:
+            yield client
+        finally:
+            with suppress(OSError, *_TIMEOUTS):
+                client.close(timeout=_PATIENCE)  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs tracebacks of the very failures that we put into words."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
     try:
-        return Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, TypeError, RuntimeError, *_TIMEOUTS) as error:
-        raise CannotRun(
-            f"No Dask scheduler answers at {address}: {error}.",
-            hint="Give the address that `dask scheduler` prints, or leave out --scheduler.",
-        ) from error
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 class _Call:
@@ -189,4 +217,4 @@ def _run_guarded(version: str, witnesses: Sequence[_Witness], job: bytes) -> Any
 
 def _require_seen(witnesses: Sequence[_Witness]) -> None:
     if unseen := _first_unseen(witnesses):
-        raise CannotRun(f"A Dask worker cannot see {unseen}.", _MOUNT)
+        raise unseen_by_worker(unseen)

@@ -71,14 +71,15 @@ class Workers:
         title: str,
         seconds: float,
         writes: bool = False,
+        remote: bool = False,
     ) -> Iterator[Result]:
         """Results in the order of `chunks`. `seconds` estimates all of it on one core.
 
         `work` is a module-level function or a partial of one. A chunk whose worker is killed
-        runs again, unless it `writes` files: such work runs once, and on this machine.
+        runs again, unless it `writes` files. Work stays on this machine unless it may be `remote`.
         """
         results: Generator[Result, None, None]
-        if chunks and not writes and (cluster := self._connect()):
+        if chunks and remote and (cluster := self._connect()):
             results = _in_order(cluster, work, chunks, _AHEAD * cluster.threads)
         elif (size := self._processes_for(len(chunks), seconds)) > 1:
             from detcheck.runtime.pool import Pool

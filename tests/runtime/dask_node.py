@@ -1,11 +1,20 @@
 """One process of a test cluster on loopback: `scheduler`, or `KIND ADDRESS` for a worker."""
 
 import asyncio
+import errno
+import os
 import sys
 
 import distributed
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
+
+def hide_unshared(event, arguments):
+    """Stands in for another host, which lacks every folder called `unshared`."""
+    path = arguments[0] if event == "open" else None
+    if isinstance(path, str) and "unshared" in os.path.realpath(path).split(os.sep):
+        raise FileNotFoundError(errno.ENOENT, "No such file or directory")
 
 
 async def serve(kind, address=None):
@@ -15,6 +24,8 @@ async def serve(kind, address=None):
         from detcheck.model import version
 
         version.VERSION = "0.0.0"
+    elif kind == "half-mounted":
+        sys.addaudithook(hide_unshared)
     if kind == "scheduler":
         node = distributed.Scheduler(port=0, allowed_failures=1, **LOOPBACK)
     else:

@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -69,15 +70,15 @@ def data(tmp_path, monkeypatch):
     return "data"
 
 
-def run(workers, work, chunks, **options):
-    return list(workers.map(work, chunks, title="", seconds=0, **options))
+def run(workers, work, chunks, remote=True):
+    return list(workers.map(work, chunks, title="", seconds=0, remote=remote))
 
 
 def test_runs_chunks_and_survives_a_killed_worker(cluster, tmp_path):
     pids = {cluster.add_worker().pid, cluster.add_worker().pid}
     with Workers(scheduler=cluster.address) as workers:
         assert set(run(workers, jobs.pid, range(8))) <= pids
-        assert run(workers, jobs.pid, [0], writes=True) == [os.getpid()]
+        assert run(workers, jobs.pid, [0], remote=False) == [os.getpid()]
         assert run(workers, list, [(len, "abc")]) == [[len, "abc"]]
         with pytest.raises(CannotRun, match=r"The cause\. The hint"):
             run(workers, jobs.refuse, [0])
@@ -112,6 +113,12 @@ def test_unreachable_scheduler(monkeypatch, scheme):
         pass
 
 
+@pytest.mark.parametrize("ending", ["", ":8786/", ":abc", ":99999"])
+def test_an_address_without_a_port(ending):
+    with pytest.raises(CannotRun, match="a port"), Workers(scheduler=f"tcp://127.0.0.1{ending}"):
+        pass
+
+
 def test_no_workers_at_the_start_or_midway(cluster, monkeypatch):
     monkeypatch.setattr(cluster_module, "_PATIENCE", 1)
     monkeypatch.setattr(cluster_module, "_RESTART_PATIENCE", 0.1)
@@ -129,6 +136,18 @@ def test_scheduler_lost_midway(cluster, tmp_path):
         cluster.scheduler.kill()
         with pytest.raises(CannotRun, match="was lost"):
             run(workers, partial(jobs.hang, tmp_path), [1])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it has no SIGSTOP")
+def test_scheduler_frozen_midway(cluster, monkeypatch):
+    cluster.add_worker()
+    with Workers(scheduler=cluster.address) as workers:
+        assert run(workers, abs, [-1]) == [1]
+        monkeypatch.setattr(cluster_module, "_PATIENCE", 0.3)
+        monkeypatch.setattr(cluster_module, "_SILENCE", 0.3)
+        cluster.scheduler.send_signal(signal.SIGSTOP)
+        with pytest.raises(CannotRun, match="was lost"):
+            run(workers, abs, [-1])
 
 
 UNFIT = {
