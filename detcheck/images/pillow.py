@@ -32,7 +32,7 @@ def opened(stream: BinaryIO, *, tolerant: bool = False) -> Iterator[ImageFile.Im
     """The image in `stream`, of any size; if `tolerant`, it may end early. Closes the stream."""
     with DECODING, stream, warnings.catch_warnings(), ExitStack() as stack:
         warnings.simplefilter("ignore")
-        name = format_of(stream.read(64))
+        name = format_of(stream.read(4096))
         stream.seek(0)
         if not can_decode(name):
             raise OSError(f"Pillow has no decoder for {name}" if name else "not an image")
