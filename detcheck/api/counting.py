@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from detcheck.api.overlap import assumed_images
 from detcheck.api.reporting import build_report
 from detcheck.api.session import Inspection, Session
 from detcheck.api.settings import Options, PathLike, resolve
@@ -79,7 +80,7 @@ def _splits(scene: Scene, summary: DatasetSummary) -> dict[str, SplitStats]:
     dataset, links = scene.dataset, scene.links
     boxes = np.bincount(links.splits, dataset.box_counts, minlength=len(_BITS))
     found = links.image >= 0
-    assumed = dataset.usable & ~found & (dataset.unfetched | dataset.labels_only)
+    assumed = assumed_images(scene)
     in_split = links.splits != 0
     split_images = np.count_nonzero(np.bincount(links.image[in_split & found]))
     unsplit = summary.images - int(split_images + (in_split & assumed).sum())

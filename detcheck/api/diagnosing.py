@@ -17,6 +17,7 @@ from detcheck.model.results import Diagnosis
 from detcheck.model.text import counted, quoted, shell_word
 from detcheck.rules import RULES
 from detcheck.rules.engine import severity
+from detcheck.runtime.files import is_archive
 from detcheck.trainers.blame import blamed, lacking_the_key, suspect_rules
 from detcheck.trainers.log_search import LogContents, search_log
 from detcheck.trainers.profiles import PROFILES, policy_for
@@ -156,7 +157,7 @@ def _remedy(diagnosis: Diagnosis, settings: Settings, converted: bool) -> list[s
     if not needs_export and not any(finding.fix for finding in diagnosis.findings):
         return []
     path = path_with(diagnosis.findings[0], settings.paths)
-    base = path if os.path.isdir(path) or path.lower().endswith(".zip") else os.path.dirname(path)
+    base = path if os.path.isdir(path) or is_archive(path) else os.path.dirname(path)
     out = shortest(os.path.abspath(base).removesuffix(".zip") + "-clean")
     words = ["detcheck", "export" if needs_export or converted else "fix", path, "--out", out]
     for name in settings.trainers:

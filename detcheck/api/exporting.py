@@ -14,9 +14,8 @@ from detcheck.conversion.publishing import write_output
 from detcheck.conversion.splitting import plan_split
 from detcheck.formats.tree import Tree
 from detcheck.formats.walk import walk
-from detcheck.model import paths
 from detcheck.model.errors import CannotRun
-from detcheck.model.findings import Change, Finding
+from detcheck.model.findings import Finding
 from detcheck.model.options import ReadOptions, RepairOptions
 from detcheck.model.results import BoxCount, ExportResult
 from detcheck.model.shapes import Collection
@@ -70,7 +69,7 @@ def export(
             write_output(conversion.output, folder, link, repaired, session.workers)
         )
         remaining = _check_again(job, folder, to, conversion)
-        own = [_rebased(c, job.inspection.base) for c in unusable + conversion.output.changes]
+        own = job.rebased(unusable + conversion.output.changes)
         write_record(cleaning.changes + own, folder)
         job.snapshot.require_unchanged()
 
@@ -146,11 +145,6 @@ def _check_again(job: Job, folder: str, to: str, conversion: Conversion) -> list
             "Please report this as a bug.",
         )
     return job.findings(Inspection(folder, tree, job.inspection.reader, judgements))
-
-
-def _rebased(change: Change, base: str) -> Change:
-    file = paths.relative(change.file, base)
-    return replace(change, file=file, image=change.image and paths.relative(change.image, base))
 
 
 def _count(cleaned: BoxCount, written: int) -> BoxCount:

@@ -15,13 +15,15 @@ from detcheck.formats.walk import walk
 from detcheck.loading.scope import open_tree
 from detcheck.model import paths
 from detcheck.model.errors import CannotRun
-from detcheck.model.findings import Finding
+from detcheck.model.findings import Change, Finding
 from detcheck.model.options import Layout, Link, ReadOptions, RepairOptions, SizeMismatch
 from detcheck.model.results import FixResult, Report
 from detcheck.repair import publish
 from detcheck.repair.contents import Snapshot
 from detcheck.repair.loop import Cleaned, clean
 from detcheck.rules.engine import Judgement
+from detcheck.rules.findings import rebase
+from detcheck.runtime.files import is_archive
 from detcheck.storage import in_place as journal
 from detcheck.storage.copy import check_destination, staged
 
@@ -98,14 +100,17 @@ class Job:
 
     def result(self, judgements: list[Judgement], tree: Tree) -> FixResult:
         """`judgements` are those of the repaired files, which `tree` holds."""
-        ledger, base = self.cleaned.ledger, self.inspection.base
+        ledger = self.cleaned.ledger
         boxes = ledger.count(sum(len(judgement.scene.boxes) for judgement in judgements))
-        changes = [replace(change) for change in ledger.changes]
-        for change in changes if base else ():
-            change.file = paths.relative(change.file, base)
-            change.image = change.image and paths.relative(change.image, base)
+        changes = self.rebased(ledger.changes)
         remaining = self.findings(replace(self.inspection, tree=tree, judgements=judgements))
         return FixResult(self.source, changes, remaining, boxes, "copy", notes=self.cleaned.notes)
+
+    def rebased(self, changes: list[Change]) -> list[Change]:
+        """Copies, with their paths made to start where the report's do."""
+        copies = [replace(change) for change in changes]
+        rebase(copies, self.inspection.base)
+        return copies
 
     def findings(self, inspection: Inspection) -> list[Finding]:
         if not inspection.judgements:
@@ -186,11 +191,10 @@ def only_path(settings: Settings) -> str:
 def require_destination(settings: Settings, out: str, link: Link | None) -> None:
     """Before any work, so that a bad --out fails at once."""
     path = only_path(settings)
-    is_archive = path.lower().endswith(".zip") and os.path.isfile(path)
-    if is_archive and link:
+    if is_archive(path) and link:
         raise CannotRun("--link cannot lead into an archive.", "Unpack it, or leave out --link.")
     check_destination(out, path)
-    if os.path.isfile(path) and not is_archive:
+    if os.path.isfile(path) and not is_archive(path):
         # A new folder beside the file is fine, unless the images are there too.
         tree = open_tree(path, settings.read)
         top = tree.path_of(os.path.abspath(out)).split("/")[0]

@@ -16,6 +16,7 @@ from detcheck.model.errors import CannotRun
 from detcheck.model.options import ReadOptions
 from detcheck.rules.engine import Judgement, judge_all
 from detcheck.rules.findings import Located, locate_all
+from detcheck.runtime.files import is_archive
 from detcheck.runtime.workers import Workers
 
 
@@ -67,7 +68,7 @@ class Session(ExitStack):
         self, path: str, before_reading: Callable[[Tree], None] | None = None
     ) -> Inspection:
         read, place = self.settings.read, path
-        archive = path.lower().endswith(".zip") and os.path.isfile(path)
+        archive = is_archive(path)
         if archive:
             from detcheck.storage.archive import unpacked
 

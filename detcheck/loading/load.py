@@ -33,14 +33,13 @@ from detcheck.runtime.workers import Workers
 
 def make_reader(tree: Tree, options: ReadOptions, workers: Workers, temporary: bool) -> Reader:
     """`temporary` if the tree is one that we unpacked."""
-    deep = options.deep and not options.labels_only
     if temporary:
-        return Reader(workers, deep)
+        return Reader(workers, options.decodes)
     if workers.remote:
         workers.require_visible([tree.root, *map(tree.locate, filter(None, [tree.images_root]))])
-        return Reader(workers, deep, remote=True)
+        return Reader(workers, options.decodes, remote=True)
     cache = cache_folder(tree.root, readers_version()) if options.cache else None
-    return Reader(workers, deep, cache)
+    return Reader(workers, options.decodes, cache)
 
 
 def load(tree: Tree, options: ReadOptions, reader: Reader) -> list[Dataset]:
@@ -95,7 +94,7 @@ def _load_part(
         _unfetched(tree, links, images, options),
         options.labels_only,
         options.images_optional,
-        decoded=options.deep and not options.labels_only,
+        decoded=options.decodes,
     )
 
 

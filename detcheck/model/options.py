@@ -24,6 +24,10 @@ class ReadOptions:
     exclude_base: str = "."  # the folder that they start from
     cache: bool = True
 
+    @property
+    def decodes(self) -> bool:
+        return self.deep and not self.labels_only
+
 
 @dataclass(frozen=True)
 class Thresholds:

@@ -23,9 +23,13 @@ def valid_json(dumped: str) -> str:
     return _SURROGATE.sub(lambda match: "\\" + ascii(match[0])[1:-1], dumped)
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
 def quoted(text: str, limit: int = 60) -> str:
     """A user's text inside a message, cut to a readable length."""
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+    return repr(shortened(text, limit))
 
 
 def number(value: float) -> str:

@@ -12,7 +12,7 @@ from detcheck.model.dataset import Dataset
 from detcheck.model.errors import CannotRun
 from detcheck.model.findings import Change
 from detcheck.model.parts import Naming
-from detcheck.runtime.files import read_head
+from detcheck.runtime.files import read_head, version_of
 from detcheck.storage.paths import is_within
 
 _TRAINER_CACHE = re.compile(r".*(\.cache(\.npy|3)?|_roidb\.pkl|annots\.pkl)")
@@ -45,15 +45,7 @@ class Snapshot:
                 )
 
     def _take(self) -> list[tuple[int, ...] | None]:
-        def stamp(place: str) -> tuple[int, ...] | None:
-            try:
-                status = os.stat(place)
-            except OSError:
-                return None
-            # Not its ctime, which a hard link to it changes.
-            return status.st_size, status.st_mtime_ns, status.st_ino
-
-        return list(map(stamp, self._tree.locate_all(self._files)))
+        return list(map(version_of, self._tree.locate_all(self._files)))
 
 
 class Boundary:

@@ -8,6 +8,7 @@ from detcheck.model.findings import SEVERITIES, Finding
 from detcheck.model.paths import is_outside
 from detcheck.model.results import Report
 from detcheck.model.text import printable
+from detcheck.runtime.files import is_archive
 
 
 class Annotation(NamedTuple):
@@ -41,8 +42,8 @@ def _place(path: str) -> tuple[str, str]:
     if is_outside(shown.replace(os.sep, "/")):
         shown = os.path.abspath(path)
     parts = shown.split(os.sep)
-    for count, name in enumerate(parts, 1):
-        if name.lower().endswith(".zip") and os.path.isfile(archive := "/".join(parts[:count])):
+    for count in range(1, len(parts) + 1):
+        if is_archive(archive := "/".join(parts[:count])):
             return archive, "/".join(parts[count:])
     return "/".join(parts), ""
 

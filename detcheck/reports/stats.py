@@ -2,7 +2,7 @@
 
 from detcheck.formats import format_named
 from detcheck.model.stats import UNSPLIT, ClassStats, DatasetStats, Histogram, Stats
-from detcheck.model.text import counted
+from detcheck.model.text import counted, shortened
 from detcheck.reports.terminal import Style
 
 _MOST_CLASSES = 100
@@ -111,4 +111,4 @@ def _centres(dataset: DatasetStats, style: Style) -> list[str]:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
+    return shortened(name, _LONGEST_NAME)

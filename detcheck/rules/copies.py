@@ -53,7 +53,7 @@ def image_near_duplicate(scene: Scene) -> Iterator[Hit]:
     sightings = scene.sightings
     splits, told = sightings.splits, set()
     leaked = {(sightings.content[s.entry], s.split) for pair in sightings.leaks for s in pair}
-    for pair, reason in sightings.near_pairs(across_splits=True):
+    for pair, reason in sightings.near_pairs():
         first, second = sorted(pair, key=lambda entry: splits[entry])
         apart = splits[first] and not splits[first] & splits[second]
         # Where the very image is on both sides, that is the fault.

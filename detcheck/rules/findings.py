@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from detcheck.model import paths
-from detcheck.model.findings import Finding, Severity
+from detcheck.model.findings import Change, Finding, Severity
 from detcheck.model.parts import Naming
 from detcheck.model.splits import split_names
 from detcheck.model.tables import BoxFlag
@@ -45,10 +45,11 @@ def locate_all(judgements: Iterable[Judgement]) -> list[Located]:
     return located
 
 
-def rebase(findings: Iterable[Finding], base: str) -> None:
+def rebase(findings: Iterable[Finding | Change], base: str) -> None:
     """Make paths start from a folder inside the tree."""
     for finding in findings if base else ():
-        finding.file = finding.file and paths.relative(finding.file, base)
+        if finding.file:
+            finding.file = paths.relative(finding.file, base)
         finding.image = finding.image and paths.relative(finding.image, base)
 
 

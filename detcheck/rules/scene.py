@@ -49,10 +49,9 @@ class Scene:
     @cached_property
     def judged(self) -> Mask:
         """Entries whose boxes can be judged by their numbers."""
-        judged: Mask = self.entries.flags & EntryFlag.BROKEN == 0
-        if self.conventions:
-            judged &= ~np.isin(self.entries.file, list(self.conventions))
-        return judged
+        if not self.conventions:
+            return self.dataset.usable
+        return np.asarray(self.dataset.usable & ~np.isin(self.entries.file, list(self.conventions)))
 
     @cached_property
     def usual_sizes(self) -> tuple[Floats, Floats]:

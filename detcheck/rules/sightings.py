@@ -61,10 +61,10 @@ class Sightings:
             rows[entry].append(row)
         return rows
 
-    def near_pairs(self, across_splits: bool) -> Iterator[tuple[tuple[int, int], str]]:
+    def near_pairs(self) -> Iterator[tuple[tuple[int, int], str]]:
         """Entries that show nearly the same picture, each pair with how that is known."""
         dataset = self._dataset
-        if across_splits and len(np.flatnonzero(np.bincount(self.splits)[1:])) < 2:
+        if len(np.flatnonzero(np.bincount(self.splits)[1:])) < 2:
             return
         images = dataset.links.image
         copies = [row for row, path in enumerate(dataset.images.paths) if ".rf." in path]
@@ -88,7 +88,7 @@ class Sightings:
             from detcheck.images.similar import near_duplicates
 
             rows = np.flatnonzero(entry_of >= 0)
-            sides = self.splits[entry_of[rows]] if across_splits else None
+            sides = self.splits[entry_of[rows]]
             for one, other in entry_of[rows[near_duplicates(dataset.images.facts[rows], sides)]]:
                 yield (int(one), int(other)), "is nearly the same picture as"
 

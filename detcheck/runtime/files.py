@@ -74,6 +74,19 @@ def read_head(path: str, size: int = 4096) -> bytes:
         return b""
 
 
+def version_of(path: str) -> tuple[int, int, int] | None:
+    """Differs once a file has changed. Not by its ctime, which a hard link to it changes."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(".zip") and os.path.isfile(path)
+
+
 def decode(data: bytes) -> str:
     """UTF-8 text, with any byte order mark left at its start."""
     try:

@@ -1,6 +1,5 @@
 """Reading a COCO file into tables."""
 
-import os
 import re
 from collections.abc import Iterable
 from functools import partial
@@ -37,7 +36,7 @@ from detcheck.model.tables import (
     Rows,
 )
 from detcheck.model.text import quoted
-from detcheck.runtime.files import Unreadable, read_bytes
+from detcheck.runtime.files import Unreadable, read_bytes, version_of
 
 _RUN_BYTES = 1 << 20
 _ANNOTATION_BYTES = limits.IMAGE_LABEL_BYTES
@@ -56,7 +55,7 @@ class _Stretch(NamedTuple):
 def read_file(
     path: str, spread: Spread, fast: bool = True, slice_bytes: int = _RUN_BYTES
 ) -> Labels:
-    version = _version(path)
+    version = version_of(path)
     try:
         return _read(path, spread, fast, slice_bytes)
     except RecursionError:
@@ -70,7 +69,7 @@ def read_file(
     except Unreadable as error:
         return unreadable_file(error)
     finally:  # workers read the file again, and whatever they made of it, this is the cause
-        if _version(path) != version:
+        if version_of(path) != version:
             raise _changed(path)
 
 
@@ -230,14 +229,6 @@ def _read_stretch(stretch: _Stretch, fast: bool) -> Run:
     except OSError as error:
         raise _changed(stretch.path) from error
     return read_run(text, fast)
-
-
-def _version(path: str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _changed(path: str) -> CannotRun:

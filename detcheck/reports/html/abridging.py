@@ -11,7 +11,7 @@ from functools import partial
 
 from detcheck.images.thumbnail import thumbnail
 from detcheck.model.findings import SEVERITIES, Finding
-from detcheck.model.text import printable
+from detcheck.model.text import printable, shortened
 from detcheck.reports.html.cards import Card
 from detcheck.reports.html.drawing import Shot
 from detcheck.rules.findings import Located
@@ -90,8 +90,8 @@ def worst_first(finding: Finding) -> tuple[int, str, str, int]:
     return SEVERITIES.index(finding.severity), finding.rule, finding.file or "", finding.line or 0
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
+def short(text: str) -> str:
+    return shortened(text, _LONGEST_TEXT)
 
 
 def _packed(findings: list[Finding]) -> str:
@@ -99,7 +99,7 @@ def _packed(findings: list[Finding]) -> str:
     for name in ("rule", "severity", "class_name", "split", "file", "line", "image", "message"):
         distinct: dict[object, int] = {}
         rows = [distinct.setdefault(getattr(one, name), len(distinct)) for one in findings]
-        values = ["" if value is None else printable(shortened(str(value))) for value in distinct]
+        values = ["" if value is None else printable(short(str(value))) for value in distinct]
         columns[name] = {"values": values, "rows": rows}
     text = json.dumps(columns, ensure_ascii=False, separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

@@ -72,9 +72,7 @@ class Panel:
     close_up: View | None = None
     close_up_at: Point = (0, 0)
     ring: Point | None = None  # around what the close-up shows
-    arrow: tuple[int, int, int] | None = (
-        None  # x, y and degrees, dist, towards a label out of sight
-    )
+    arrow: tuple[int, int, int] | None = None  # x, y and degrees, towards a label out of sight
     role: str = "bad"  # the colour of the marked labels
     stamp: str = ""  # written across it
 

@@ -95,7 +95,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(counted=counted, commas="{:,}".format, short=abridging.shortened)
+    environment.filters.update(counted=counted, commas="{:,}".format, short=abridging.short)
     environment.globals.update(drawing=drawing, wording=wording, rules_by_id=RULES, version=VERSION)
     return environment
 
